@@ -1,0 +1,54 @@
+"""Writing a torch module as an OpenVINO graph, and checking that it still gives the same answers."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import nncf
+import numpy as np
+import openvino
+import torch
+
+from reelseek_export.checkpoint import ExportError
+from reelseek_inference.arrays import Floats
+
+MIN_COSINE = 0.99
+PROBES = [
+    "a heron wades through reeds at dawn",
+    "¿dónde está la estación de tren?",
+    "今天的天气很好",
+    "a very long sentence, " * 60,
+]
+
+
+class _Traced(torch.nn.Module):
+    def __init__(self, weights: torch.nn.Module, call: Callable[..., torch.Tensor]) -> None:
+        super().__init__()
+        self.weights, self.call = weights, call
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.call(*inputs)
+
+
+def write_graph(
+    weights: torch.nn.Module,
+    call: Callable[..., torch.Tensor],
+    examples: Sequence[torch.Tensor],
+    path: Path,
+    *,
+    free_axes: int = 1,
+) -> None:
+    """Save `call` with int8 weights. The first `free_axes` axes of each input may have any size."""
+    graph = openvino.convert_model(_Traced(weights, call).eval(), example_input=tuple(examples))
+    for parameter, example in zip(graph.get_parameters(), examples, strict=True):
+        parameter.set_partial_shape(openvino.PartialShape([-1] * free_axes + list(example.shape[free_axes:])))
+        parameter.set_element_type(openvino.Type(example.numpy().dtype))
+    graph.validate_nodes_and_infer_types()
+    openvino.save_model(nncf.compress_weights(graph, mode=nncf.CompressWeightsMode.INT8_SYM), path)
+
+
+def check_parity(part: str, ours: Floats, theirs: torch.Tensor) -> None:
+    """Refuse an export in which any row strays from what transformers gives."""
+    pair = (torch.from_numpy(np.array(ours)).flatten(1).double(), theirs.flatten(1).double())
+    cosine = float(torch.cosine_similarity(*pair).min())
+    if not cosine >= MIN_COSINE:
+        raise ExportError(f"the exported {part} differs from the original: cosine {cosine:.4f}, below {MIN_COSINE}.")

@@ -1,0 +1,33 @@
+"""Whisper's encoder for OpenVINO, and its decoder for CTranslate2."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from ctranslate2.converters import TransformersConverter
+from transformers import WhisperFeatureExtractor, WhisperModel
+
+from reelseek_export.checkpoint import fingerprint
+from reelseek_export.graphs import check_parity, write_graph
+from reelseek_inference.prepared import Card
+from reelseek_inference.whisper import RATE, Whisper
+
+
+def export(checkpoint: Path, out: Path) -> Card:
+    for name in ("tokenizer.json", "preprocessor_config.json"):
+        shutil.copyfile(checkpoint / name, out / name)
+    TransformersConverter(str(checkpoint)).convert(str(out / "decoder"), quantization="int8")
+
+    encoder = WhisperModel.from_pretrained(checkpoint, dtype=torch.float32).encoder
+    clock = np.arange(20 * RATE, dtype=np.float32) / RATE
+    sweep = (0.3 * np.sin(600 * clock**2) * np.sin(9 * clock)).astype(np.float32)
+    mel = WhisperFeatureExtractor.from_pretrained(checkpoint)(sweep, sampling_rate=RATE, return_tensors="pt")
+
+    def encode(features: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = encoder(features).last_hidden_state
+        return states
+
+    write_graph(encoder, encode, [mel.input_features], out / "encoder.xml")
+    check_parity("speech encoder", Whisper(out).encode([sweep]), encode(mel.input_features))
+    return Card("whisper", fingerprint(checkpoint, "whisper-1"))

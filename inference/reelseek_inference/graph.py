@@ -1,0 +1,42 @@
+"""An exported network, compiled for this CPU by OpenVINO and safe to call from any thread."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import openvino
+from numpy.typing import NDArray
+
+from reelseek_inference.arrays import Floats
+
+# Weights are int8. Quantising activations as they come, 128 at a time, keeps the cosine to float32
+# above 0.99 with no calibration data; one fixed scale for each tensor brings it down to 0.96.
+_OPTIONS = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 128, "ENABLE_CPU_PINNING": False}
+
+
+class Graph:
+    """With `bulk`, the cores work on different rows at once; without, all of them work on one call."""
+
+    def __init__(self, path: Path, *, bulk: bool = False) -> None:
+        hint = {"PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY"}
+        compiled = openvino.Core().compile_model(path, "CPU", _OPTIONS | hint)
+        streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(streams):
+            self._idle.put(compiled.create_infer_request())
+        self._pool = ThreadPoolExecutor(streams)
+
+    def run(self, *inputs: NDArray[Any]) -> Floats:
+        """One forward pass over a batch."""
+        request = self._idle.get()
+        try:
+            output: Floats = request.infer(inputs)[0]
+            return output
+        finally:
+            self._idle.put(request)
+
+    def run_rows(self, batch: NDArray[Any]) -> Floats:
+        """A pass for each row, side by side. Large rows stay in each core's cache that way."""
+        return np.concatenate(list(self._pool.map(lambda row: self.run(row[None]), batch)))

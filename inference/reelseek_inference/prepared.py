@@ -1,0 +1,72 @@
+"""The folder of models that are ready to run. A missing one is exported, once, by a subprocess."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+_LAYOUT = 1  # raise it when exported files change, and every model is exported again
+CARD = "card.json"
+REFERENCE = "reference.npy"
+FAILURE = "failure.txt"
+
+
+class UnavailableError(Exception):
+    """A model could not be downloaded or exported."""
+
+
+@dataclass(frozen=True)
+class Card:
+    family: str
+    fingerprint: str
+    """Names the weights and the recipe, not the runtime or its precision."""
+    dimensions: int = 0
+    image_side: int = 0
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        return cls(**json.loads((folder / CARD).read_bytes()))
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD).write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+
+def folder_of(model: str, cache: Path) -> Path:
+    """Where the export of `model`, a name on Hugging Face or a local folder, is kept."""
+    local = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(Path(model).glob("*.safetensors"))]
+    key = hashlib.sha256(repr((_LAYOUT, model, local)).encode()).hexdigest()[:12]
+    return cache / f"{re.sub(r'[^A-Za-z0-9.-]', '_', Path(model).name)}-{key}"
+
+
+def prepare(model: str, cache: Path) -> Path:
+    """The folder of `model`'s export, made now if there is none."""
+    folder = folder_of(model, cache)
+    if not folder.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "export.lock"):  # one at a time, since each holds a whole model in memory
+            if not folder.exists():
+                _export(model, folder)
+    return folder
+
+
+def _export(model: str, folder: Path) -> None:
+    draft = folder.with_name("draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        # -P keeps a file in the user's working directory from shadowing a module.
+        command = [sys.executable, "-P", "-m", "reelseek_export", model, str(draft)]
+        status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode
+        if (draft / FAILURE).exists():
+            raise UnavailableError((draft / FAILURE).read_text(encoding="utf-8"))
+        if status:
+            raise UnavailableError(f"exporting {model} ended with status {status}. Check free memory and disk space.")
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

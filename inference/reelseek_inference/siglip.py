@@ -1,0 +1,41 @@
+"""SigLIP2: texts and pictures in one space."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from sentencepiece import SentencePieceProcessor
+
+from reelseek_inference.arrays import Floats, Pixels
+from reelseek_inference.graph import Graph
+
+TOKENS = 64
+
+
+class Siglip:
+    """Each tower is loaded when first used, so a text search never pays for the picture tower."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _text(self) -> tuple[SentencePieceProcessor, Graph]:
+        return SentencePieceProcessor(str(self._folder / "tokenizer.model")), Graph(self._folder / "text.xml")
+
+    @cached_property
+    def _vision(self) -> Graph:
+        return Graph(self._folder / "vision.xml", bulk=True)
+
+    def embed_texts(self, texts: Sequence[str]) -> Floats:
+        tokenizer, graph = self._text
+        # SigLIP2 was trained on lower-case text padded to 64 tokens; any other shape ranks badly.
+        ids = np.full((len(texts), TOKENS), tokenizer.pad_id(), np.int64)
+        for row, text in zip(ids, texts, strict=True):
+            tokens = [*tokenizer.encode(text.lower())[: TOKENS - 1], tokenizer.eos_id()]
+            row[: len(tokens)] = tokens
+        return graph.run(ids)
+
+    def embed_images(self, images: Pixels) -> Floats:
+        """`images` is (count, side, side, 3), RGB."""
+        return self._vision.run_rows(images)

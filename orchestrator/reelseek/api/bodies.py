@@ -1,0 +1,28 @@
+"""What requests may hold."""
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+
+from reelseek.retrieval.query import MAX_TOP_K, GroupBy
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class FilterBody(_Body):
+    folders: list[str] = Field(default=[], max_length=100)
+    language: str | None = None
+    min_duration_s: float | None = None
+    max_duration_s: float | None = None
+    metadata: dict[str, str | int | float | list[str | int | float]] = Field(default={}, max_length=100)
+
+
+class SearchBody(_Body):
+    query: str | None = None
+    image: Base64Bytes | None = None
+    top_k: int = Field(default=10, ge=1, le=MAX_TOP_K)
+    group_by: GroupBy = "video"
+    channels: list[str] | None = None
+    weights: dict[str, float] | None = None
+    video_ids: list[str] | None = Field(default=None, max_length=10_000)
+    filter: FilterBody | None = None

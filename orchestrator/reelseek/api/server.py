@@ -1,0 +1,25 @@
+"""Binding an address and serving on it."""
+
+import socket
+
+import uvicorn
+
+from reelseek.api.app import create_app
+from reelseek.api.guard import is_loopback
+from reelseek.errors import UsageError
+from reelseek.library import Library
+
+
+def listen(library: Library, host: str, port: int) -> socket.socket:
+    if not is_loopback(host) and not library.settings.api_key:
+        raise UsageError(f"other machines could reach {host}. Set REELSEEK_API_KEY to a secret, or serve on 127.0.0.1.")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UsageError(f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from error
+
+
+def serve(library: Library, listener: socket.socket) -> None:
+    """Until SIGINT or SIGTERM."""
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    uvicorn.Server(uvicorn.Config(create_app(library), log_level="warning", access_log=False)).run([listener])

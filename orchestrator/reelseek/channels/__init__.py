@@ -1,0 +1,1 @@
+"""A file for each channel: media in, timed evidence out."""

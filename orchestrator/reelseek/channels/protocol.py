@@ -1,0 +1,70 @@
+"""What a channel is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+import xxhash
+
+from reelseek.media.textfiles import read_bytes
+from reelseek.types import Encoder, Floats, Media, Metadata, Segment, Text
+
+Reached = Callable[[float], None]
+"""Told how far into the video the work has come. It raises when the run is being stopped."""
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    path: Path
+    labels: tuple[str, ...]
+    """The parts of its name between the video's and the suffix, in lower case."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One video's content, and everything beside it."""
+
+    key: int
+    paths: Sequence[Path]
+    """Every copy that exists. The first is the one to read."""
+    media: Media
+    sidecars: Sequence[Sidecar]
+    supplied: Metadata
+    """Its row in a manifest."""
+
+    def beside(self, *suffixes: str) -> list[Sidecar]:
+        return [sidecar for sidecar in self.sidecars if sidecar.path.suffix.lower() in suffixes]
+
+
+@runtime_checkable
+class TextChannel(Protocol):
+    """Finds text. Embedding it is a stage of its own, the same for every text channel."""
+
+    name: str
+    recipe: str
+    """Changes when the same input would give other text."""
+
+    def digest(self, source: Source) -> str:
+        """Changes when an input other than the video's content does."""
+
+    def extract(self, source: Source, reached: Reached) -> Text: ...
+
+
+class VectorChannel(Protocol):
+    """Embeds the media itself."""
+
+    name: str
+    recipe: str
+
+    def applies(self, media: Media) -> bool: ...
+
+    def embed(self, source: Source, encoder: Encoder, reference: Floats, reached: Reached) -> Iterable[Segment]: ...
+
+
+Channel = TextChannel | VectorChannel
+
+
+def digest_of(sidecars: Iterable[Sidecar], *others: object) -> str:
+    contents = sorted({(sidecar.labels, xxhash.xxh3_128_hexdigest(read_bytes(sidecar.path))) for sidecar in sidecars})
+    return xxhash.xxh3_128_hexdigest(ascii((contents, others)).encode())

@@ -1,0 +1,37 @@
+"""The `reelseek` command. Heavy modules are imported inside commands, so that --help is instant."""
+
+import io
+import sys
+
+import typer
+
+from reelseek.cli import browsing, indexing, searching
+from reelseek.cli.output import warn
+from reelseek.errors import ReelseekError, UsageError
+
+app = typer.Typer(
+    help="Find the moment in a video library by what is seen, said or written.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(indexing.index)
+app.command()(searching.search)
+app.command("list")(browsing.list_videos)
+app.command()(browsing.show)
+app.command()(browsing.transcript)
+app.command()(indexing.remove)
+app.command()(browsing.doctor)
+app.command()(searching.serve)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except ReelseekError as error:
+        warn(f"reelseek: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

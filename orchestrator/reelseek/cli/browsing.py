@@ -1,0 +1,86 @@
+"""The commands that show what a library holds."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_library
+from reelseek.cli.output import clock, say, say_json, short, span, warn
+from reelseek.errors import NotFoundError
+
+
+def list_videos(
+    limit: Annotated[int | None, Option(help="At most this many. Default: all.")] = None,
+    cursor: Annotated[str | None, Option(help="Go on from an earlier listing's next_cursor.")] = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """List the videos, with the state of each channel."""
+    from reelseek.types import Page
+
+    try:
+        with open_library(folder) as library:
+            page = library.videos(limit=limit, cursor=cursor)
+        if not page.videos and not cursor:
+            raise empty_library(library.settings.library)
+    except NotFoundError as empty:
+        warn(f"reelseek: {empty}")
+        page = Page([], None)
+    if as_json:
+        say_json(page)
+        return
+    for video in page.videos:
+        states = ", ".join(name if state == "done" else f"{name} ({state})" for name, state in video.channels.items())
+        say(f"{video.video_id[:10]}  {clock(video.duration_s):>8}  {short(video.path)}  [{states}]")
+    if page.next_cursor:
+        warn(f"There are more: add --cursor {page.next_cursor}")
+
+
+def show(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
+    """Show what is known of one video."""
+    with open_library(folder) as library:
+        video = library.video(name)
+    if as_json:
+        say_json(video)
+        return
+    facts = [
+        ("id", video.video_id),
+        ("title", video.title),
+        *(("path", path) for path in video.paths),
+        ("duration", clock(video.duration_s)),
+        ("picture", f"{video.width}x{video.height}" if video.width else "none"),
+        ("language", video.language or "unknown"),
+        *((f"channel {name}", f"{state} {video.errors.get(name, '')}") for name, state in video.channels.items()),
+        *((field, value) for field, value in video.metadata.items() if field not in ("title", "language")),
+    ]
+    for label, value in facts:
+        say(f"{label + ':':<21}{', '.join(value) if isinstance(value, list) else value}".rstrip())
+
+
+def transcript(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
+    """Print what is said in one video."""
+    from reelseek.wire import Transcript
+
+    with open_library(folder) as library:
+        lines, state = library.transcript(name), library.video(name).channels.get("speech", "not indexed")
+    if not lines:
+        warn("Nothing is said in it." if state == "done" else f"It has no transcript: its speech channel is {state}.")
+    if as_json:
+        say_json(Transcript(lines))
+        return
+    for line in lines:
+        say(f"{span(line.start_s, line.end_s)}  {line.text}")
+
+
+def doctor(folder: Folder = None, as_json: Json = False) -> None:
+    """Check the installation, the models and the library."""
+    from reelseek.doctor import examine
+    from reelseek.settings import load_settings
+
+    checks = list(examine(load_settings(library=folder)))
+    if as_json:
+        say_json({"checks": checks})
+    else:
+        for check in checks:
+            say(f"{check.status:<8}{check.name}: {check.detail}")
+    raise Exit(1 if any(check.status == "problem" for check in checks) else 0)

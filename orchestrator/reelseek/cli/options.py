@@ -1,0 +1,33 @@
+"""Options that several commands share, and opening the library that they name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from reelseek.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from reelseek.library import Library
+
+Folder = Annotated[
+    Path | None, Option("--library", metavar="DIR", help="The library's folder. Default: in your data folder.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Channels = Annotated[str | None, Option(metavar="NAMES", help="Any of description, visual, speech, with commas.")]
+VideoName = Annotated[str, Argument(metavar="VIDEO", help="A path, or the start of an id.")]
+
+
+def open_library(folder: Path | None, *, create: bool = False) -> "Library":
+    from reelseek.library import Library
+    from reelseek.settings import load_settings
+    from reelseek.store.catalog import FILE
+
+    folder = load_settings(library=folder).library
+    if not create and not (folder / FILE).exists():
+        raise empty_library(folder)
+    return Library(folder)
+
+
+def empty_library(folder: Path) -> NotFoundError:
+    return NotFoundError(f"the library at {folder} is empty. Add videos with `reelseek index FOLDER`.")

@@ -1,0 +1,42 @@
+"""Printing for a terminal: results to stdout, everything else to stderr."""
+
+import math
+import re
+import sys
+from pathlib import Path
+
+# A title or a file's name must not move the cursor, start a line or reverse the text after it.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def say(line: str) -> None:
+    print(_inert(line))
+
+
+def warn(line: str) -> None:
+    print(_inert(line), file=sys.stderr, flush=True)
+
+
+def say_json(value: object) -> None:
+    from reelseek.wire import to_json
+
+    sys.stdout.buffer.write(to_json(value).encode() + b"\n")
+    sys.stdout.flush()
+
+
+def clock(time_s: float) -> str:
+    minutes, seconds = divmod(int(time_s), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes:02}:{seconds:02}"
+
+
+def span(start_s: float, end_s: float) -> str:
+    return f"{clock(start_s)}-{clock(max(round(end_s), math.floor(start_s) + 1))}"
+
+
+def short(path: str) -> str:
+    """Relative to the current folder, if it lies there."""
+    return str(Path(path).relative_to(Path.cwd())) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+def _inert(line: str) -> str:
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], line)

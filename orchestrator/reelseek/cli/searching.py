@@ -1,0 +1,104 @@
+"""The commands that answer queries."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from reelseek.cli.indexing import index_with_progress
+from reelseek.cli.options import Channels, Folder, Json, empty_library, open_library
+from reelseek.cli.output import say, say_json, short, span, warn
+from reelseek.errors import UsageError
+
+if TYPE_CHECKING:
+    from reelseek.types import Results
+
+Paths = list[str] | None
+Seconds = float | None
+
+
+def search(
+    words: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to look for, in any language.")] = None,
+    image: Annotated[Path | None, Option(exists=True, dir_okay=False, help="Look for this picture.")] = None,
+    inside: Annotated[Paths, Option("--in", metavar="PATH", help="Index PATH first, and search only there.")] = None,
+    top_k: Annotated[int, Option("--top-k", "-k", help="How many hits.")] = 10,
+    moments: Annotated[bool, Option("--moments", help="Allow several hits from one video.")] = False,
+    channels: Channels = None,
+    folders: Annotated[Paths, Option("--folder", metavar="PATH", help="Only videos already indexed there.")] = None,
+    language: Annotated[str | None, Option(metavar="CODE", help="Only videos in this language.")] = None,
+    min_duration: Annotated[Seconds, Option(metavar="SECONDS", help="Only videos at least this long.")] = None,
+    max_duration: Annotated[Seconds, Option(metavar="SECONDS", help="Only videos at most this long.")] = None,
+    where: Annotated[list[str] | None, Option(metavar="FIELD=VALUE", help="Only videos with this metadata.")] = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Find the moments that match some words or a picture."""
+    from reelseek.retrieval.query import Query
+    from reelseek.types import Filter
+
+    text, picture = " ".join(words or ()), image and image.read_bytes()
+    Query(text, picture, top_k)  # refuses a wrong query now, not after indexing
+    if inside and folders:
+        raise UsageError("give --in or --folder, not both.")
+    wanted = Filter(inside or folders or (), language, min_duration, max_duration, _fields(where or []))
+    with open_library(folder, create=bool(inside)) as library:
+        failed = bool(inside and index_with_progress(library, inside, channels).failed)
+        found = library.search(
+            text,
+            image=picture,
+            top_k=top_k,
+            group_by="moment" if moments else "video",
+            channels=channels,
+            filter=wanted,
+        )
+        if not found.results and not inside and not library.videos(limit=1).videos:
+            raise empty_library(library.settings.library)
+    if as_json:
+        say_json(found)
+    else:
+        _print(found)
+    raise Exit(1 if failed else 0)
+
+
+def serve(
+    paths: Annotated[Paths, Argument(metavar="[PATH]...", help="Index these first.")] = None,
+    host: Annotated[str, Option(help="Any address but this machine's own needs REELSEEK_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Answer searches over HTTP. Videos that another process indexes show up at once."""
+    from reelseek.api import server
+
+    with open_library(folder, create=True) as library, server.listen(library, host, port) as listener:
+        if paths:
+            index_with_progress(library, paths)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        if as_json:
+            say_json({"url": url})
+        warn(f"Serving {library.settings.library} at {url}")
+        server.serve(library, listener)
+
+
+def _fields(conditions: list[str]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    for condition in conditions:
+        name, equals, value = condition.partition("=")
+        if not (equals and name.strip()):
+            raise UsageError(f"--where takes FIELD=VALUE, such as tags=cooking, and not {condition!r}.")
+        fields.setdefault(name, []).append(value)
+    return fields
+
+
+def _print(found: "Results") -> None:
+    if found.degraded:
+        warn(f"A model could not be loaded, so these were not searched in full: {', '.join(found.degraded)}.")
+    if not found.results:
+        say("Nothing found. Check the filters, and that the channels searched have been indexed.")
+    elif not found.confident:
+        say("No good match. The nearest are:")
+    for rank, hit in enumerate(found.results, 1):
+        say(f"{rank:>2}. {short(hit.path)}  {span(hit.start_s, hit.end_s)}  {hit.score:.2f}")
+        for evidence in hit.evidence:
+            why = f'"{evidence.text}"' if evidence.text else f"the picture at {span(evidence.start_s, evidence.end_s)}"
+            say(f"      {evidence.channel}: {why}")

@@ -1,0 +1,38 @@
+"""What the orchestrator asks of the models."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from reelseek.errors import ModelError
+from reelseek.types import Encoder, Floats, Ints, Line, Pixels
+
+
+class Engine(Protocol):
+    """Safe to call from several threads. Vectors have unit length. A model that cannot be had is a ModelError."""
+
+    def describe(self, model: str) -> Encoder: ...
+
+    def reference(self, model: str) -> Floats:
+        """A picture encoder's vectors for a fixed set of general captions."""
+
+    def embed_query(self, model: str, text: str) -> Floats: ...
+
+    def embed_passages(self, model: str, texts: Sequence[str]) -> Floats: ...
+
+    def embed_images(self, model: str, images: Pixels) -> Floats: ...
+
+    def find_speech(self, audio: Floats) -> Ints:
+        """The first and last-plus-one sample of each stretch of speech. None is over 30 s long."""
+
+    def transcribe(self, model: str, windows: Sequence[Floats], language: str | None) -> list[tuple[str, list[Line]]]:
+        """Each window's language and lines, timed from its start. `language` is the recording's, if known."""
+
+
+def require(engine: Engine, encoder: Encoder) -> None:
+    """Refuse weights other than those that made the library's vectors."""
+    found = engine.describe(encoder.model).fingerprint
+    if found != encoder.fingerprint:
+        raise ModelError(
+            f"the library was built with {encoder.model} as {encoder.fingerprint}, but that name now gives {found}. "
+            "Restore those weights, or index into a new library."
+        )

@@ -1,0 +1,25 @@
+"""Errors whose message is meant for the user."""
+
+
+class ReelseekError(Exception):
+    """The base of every error that Reelseek raises on purpose."""
+
+
+class UsageError(ReelseekError):
+    """The request, or a setting, cannot be right."""
+
+
+class NotFoundError(UsageError):
+    """No such video, or nothing in the library to search."""
+
+
+class InputError(ReelseekError):
+    """A video, subtitle or metadata file cannot be read."""
+
+
+class ModelError(ReelseekError):
+    """A model cannot be had, or is not the one that the library was built with."""
+
+
+class StorageError(ReelseekError):
+    """The library cannot be opened or written."""

@@ -1,0 +1,1 @@
+"""From paths to a catalog that is up to date."""

@@ -1,0 +1,105 @@
+"""Finding media files, and the files that belong to them."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reelseek.channels.protocol import Sidecar
+from reelseek.errors import UsageError
+from reelseek.media import subtitles
+from reelseek.store.files import File
+from reelseek.text import fold
+from reelseek.types import Failure
+
+_MEDIA_NAMES = """
+    3g2 3gp asf avi divx dv f4v flv gif ivf m2t m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogm ogv qt rm rmvb
+    ts vob webm wmv wtv y4m
+    aac ac3 aif aiff amr ape au caf dts eac3 flac m4a m4b mka mp2 mp3 oga ogg opus w64 wav weba wma wv
+"""
+_MEDIA = frozenset(f".{name}" for name in _MEDIA_NAMES.split())
+_SIDECARS = (*subtitles.SUFFIXES, ".info.json")
+# What a shell's * brings along with the videos.
+_COMPANIONS = (*_SIDECARS, ".json", ".jsonl", ".csv", ".tsv", ".txt", ".md", ".nfo", ".jpg", ".jpeg", ".png", ".webp")
+_MANIFESTS = ("manifest.csv", "manifest.tsv", "manifest.jsonl")
+_SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "System Volume Information", "__MACOSX", "node_modules", "lost+found")
+_LABEL = re.compile(r"\D+|[a-z]{2,3}-\d{3}")  # a language or a flag, and not the "part2" of another video's name
+
+
+@dataclass
+class Found:
+    files: dict[Path, File] = field(default_factory=dict)
+    manifests: list[Path] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+
+    def fail(self, error: OSError) -> None:
+        missing = isinstance(error, FileNotFoundError)
+        reason = "there is no such file or folder." if missing else f"it cannot be read: {error.strerror}."
+        self.failed.append(Failure(str(error.filename), reason))
+
+    def add(self, path: Path, *, named: bool) -> None:
+        name = path.name.lower()
+        try:
+            if name in _MANIFESTS:
+                self.manifests.append(path)
+            elif path.suffix.lower() in _MEDIA or named:
+                file = File.at(path)
+                if not path.is_file():
+                    self.failed.append(Failure(str(path), "it is not a regular file."))
+                elif not name.endswith(_COMPANIONS):
+                    self.files[path] = file
+        except OSError as error:
+            self.fail(error)
+
+
+def canonical(path: str | os.PathLike[str]) -> Path:
+    """The absolute path. A link to a file keeps its own name, by which its subtitles go."""
+    given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
+    try:
+        return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
+    except (ValueError, RuntimeError) as error:
+        raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error
+
+
+def discover(roots: Iterable[Path]) -> Found:
+    """Hidden files and folders are passed over, unless one is named."""
+    found = Found()
+    for root in roots:
+        if not os.path.isdir(root):  # noqa: PTH112  (Path.is_dir raises where a folder may not be entered)
+            found.add(root, named=True)
+            continue
+        visited = set()
+        for folder, folders, names in os.walk(root, onerror=found.fail, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
+            for name in sorted(names):
+                if not name.startswith("."):
+                    found.add(Path(folder, name), named=False)
+    return found
+
+
+def sidecars_in(folder: Path) -> dict[str, list[Sidecar]]:
+    """For each media file's name, its subtitles and .info.json. Each goes to the longest name that it extends."""
+    try:
+        names = sorted(path.name for path in folder.iterdir())
+    except OSError:
+        return {}
+    companions = [name for name in names if name.lower().endswith(_SIDECARS) and not name.startswith("._")]
+    owners: dict[str, list[str]] = {}
+    for name in names if companions else ():
+        if not name.lower().endswith(_COMPANIONS):
+            for stem in {fold(name), fold(Path(name).stem)}:
+                owners.setdefault(stem, []).append(name)
+    found: dict[str, list[Sidecar]] = {}
+    for name in companions:
+        parts = fold(name).removesuffix(".json").split(".")[:-1]
+        length = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in owners), 0)
+        if length and all(map(_LABEL.fullmatch, parts[length:])):
+            for owner in owners[".".join(parts[:length])]:
+                found.setdefault(owner, []).append(Sidecar(folder / name, tuple(parts[length:])))
+    # talk.srt before talk.de.srt: the one with no label is the likeliest to be in the language spoken.
+    return {owner: sorted(files, key=lambda file: len(file.labels)) for owner, files in found.items()}

@@ -1,0 +1,188 @@
+"""The Python API. Every other interface is a shell around it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Connection
+
+from reelseek.channels.description import Description
+from reelseek.channels.protocol import Channel, TextChannel
+from reelseek.channels.speech import Speech
+from reelseek.channels.visual import Visual
+from reelseek.engine.local import LocalEngine
+from reelseek.engine.protocol import Engine, require
+from reelseek.errors import NotFoundError, UsageError
+from reelseek.ingest import pipeline
+from reelseek.ingest.discovery import canonical
+from reelseek.ingest.stages import Stages
+from reelseek.ingest.workers import Progress
+from reelseek.media.textfiles import read_bytes
+from reelseek.retrieval.query import GroupBy, Query
+from reelseek.retrieval.search import search
+from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, load_settings, split_names
+from reelseek.store import files, generations, videos
+from reelseek.store.catalog import Catalog
+from reelseek.store.embedded_index import EmbeddedIndex
+from reelseek.store.vector_index import VectorIndex
+from reelseek.text import language_code
+from reelseek.types import Filter, Line, Page, Report, Results, Video
+
+PathLike = str | os.PathLike[str]
+
+
+class Library:
+    """A searchable set of videos, kept in one folder. Threads and processes may share it."""
+
+    def __init__(self, folder: PathLike | None = None, *, engine: Engine | None = None, **settings: Any) -> None:
+        """Open the library, or create it. `settings` override the environment and the settings file."""
+        self.settings = load_settings(library=folder, **settings)
+        self.catalog = Catalog(self.settings.library)
+        self.engine = engine or LocalEngine(self.settings.model_cache)
+        self._vectors: VectorIndex = EmbeddedIndex(self.catalog, self.settings.library / "index")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.catalog.close()
+
+    def index(
+        self,
+        *paths: PathLike,
+        channels: str | Sequence[str] | None = None,
+        manifest: PathLike | None = None,
+        progress: Progress = lambda step, done, total: None,
+    ) -> Report:
+        """Bring the library up to date with these files and folders. A file that fails is in the report."""
+        wanted = self._checked(self.settings.channels if channels is None else channels)
+        stages = [self._stages(channel) for name, channel in self._channels.items() if name in wanted]
+        if not all(map(os.fspath, paths)):
+            raise UsageError("a path is empty. For the current folder, give a dot.")
+        manifests = [canonical(manifest)] if manifest else []
+        return pipeline.index(self.catalog, self._vectors, stages, list(map(canonical, paths)), manifests, progress)
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        image: bytes | PathLike | None = None,
+        top_k: int = 10,
+        group_by: GroupBy = "video",
+        channels: str | Sequence[str] | None = None,
+        weights: Mapping[str, float] | None = None,
+        video_ids: Sequence[str] | None = None,
+        filter: Filter | None = None,
+    ) -> Results:
+        """The best moments for `query`. With an image, pictures are matched to the image, and text to `query`."""
+        if weights:
+            weights = dict(zip(self._checked(weights), weights.values(), strict=True))
+        request = Query(
+            query,
+            image if image is None or isinstance(image, bytes) else read_bytes(Path(image)),
+            top_k,
+            group_by,
+            None if channels is None else self._checked(channels),
+            weights or {},
+            [video_ids] if isinstance(video_ids, str) else video_ids,
+            _resolved(filter or Filter()),
+        )
+        return search(self.catalog, self._vectors, self.engine, request, self._text_channels)
+
+    def videos(self, *, limit: int | None = None, cursor: str | None = None) -> Page:
+        """Videos in the order in which they were added; all of them unless `limit` is given."""
+        if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+            raise UsageError("the cursor is not one that a listing returned.")
+        if limit is not None and limit < 1:
+            raise UsageError(f"limit is {limit}; it must be 1 or more.")
+        with self.catalog.read() as connection:
+            keys = videos.keys_after(connection, int(cursor or 0), limit and limit + 1)
+            found = videos.by_key(connection, keys[:limit])
+        return Page(list(found.values()), str(keys[-2]) if limit and len(keys) > limit else None)
+
+    def video(self, video: PathLike) -> Video:
+        """The video with this path, this id, or an id that starts with these six or more characters."""
+        with self.catalog.read() as connection:
+            key = _key(connection, video)
+            return videos.by_key(connection, [key])[key]
+
+    def transcript(self, video: PathLike) -> list[Line]:
+        with self.catalog.read() as connection:
+            return videos.transcript(connection, _key(connection, video))
+
+    def remove(self, *targets: PathLike) -> list[str]:
+        """Forget videos by id, file or folder, and return their paths. The files themselves are not touched."""
+        with self.catalog.write() as connection:
+            conditions = [files.under(canonical(target)) for target in targets]
+            for at, target in enumerate(targets):
+                if not os.fspath(target) or not files.any_path(connection, conditions[at]):
+                    conditions[at] = files.of_video(_key(connection, target))
+            removed = [str(path) for condition in conditions for path in files.detach(connection, condition)]
+            files.drop_pathless(connection)
+            active = generations.active(connection)
+        for generation in active.values():
+            self._vectors.sync(generation)
+        return removed
+
+    def warm_up(self) -> None:
+        """Load the models and indexes that a text search needs, so that the first one is as quick as the rest."""
+        with self.catalog.read() as connection:
+            active = generations.active(connection).values()
+        for generation in active:
+            require(self.engine, generation.encoder)
+            self._vectors.search(generation, self.engine.embed_query(generation.encoder.model, "ready"), 1, None)
+
+    @cached_property
+    def _channels(self) -> dict[str, Channel]:
+        """Cheapest first, so that a library is of use early."""
+        channels: list[Channel] = [
+            Description(),
+            Visual(self.engine, self.settings.frame_interval_s),
+            Speech(self.engine, self.settings.speech_model),
+        ]
+        return {channel.name: channel for channel in channels}
+
+    @cached_property
+    def _text_channels(self) -> list[str]:
+        return [name for name, channel in self._channels.items() if isinstance(channel, TextChannel)]
+
+    def _stages(self, channel: Channel) -> Stages:
+        if isinstance(channel, TextChannel):
+            return Stages(
+                self.catalog, self.engine, channel, model=self.settings.text_model, default=DEFAULT_TEXT_MODEL
+            )
+        return Stages(
+            self.catalog, self.engine, channel, model=self.settings.visual_model, default=DEFAULT_VISUAL_MODEL
+        )
+
+    def _checked(self, channels: str | Iterable[str]) -> list[str]:
+        names = [name.lower() for name in split_names(channels)]
+        if not names or (unknown := [name for name in names if name not in self._channels]):
+            problem = f"there is no channel called {unknown[0]!r}" if names else "no channel is named"
+            raise UsageError(f"{problem}. The channels are {', '.join(self._channels)}.")
+        return names
+
+
+def _key(connection: Connection, video: PathLike) -> int:
+    name = os.fspath(video)
+    keys = videos.named(connection, name, canonical(name))
+    if len(keys) != 1:
+        raise NotFoundError(
+            f"{len(keys) or 'no'} videos in the library match {name!r}. `reelseek list` shows them all."
+        )
+    return keys[0]
+
+
+def _resolved(wanted: Filter) -> Filter:
+    if wanted.language and not language_code(wanted.language):
+        raise UsageError(f"{wanted.language!r} is not a language code, such as en or zh.")
+    folders = [wanted.folders] if isinstance(wanted.folders, str | os.PathLike) else wanted.folders
+    return replace(
+        wanted, folders=[str(canonical(folder)) for folder in folders], language=language_code(wanted.language)
+    )

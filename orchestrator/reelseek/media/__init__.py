@@ -1,0 +1,1 @@
+"""Reading media files where they lie, with PyAV."""

@@ -1,0 +1,66 @@
+"""A file's sound as 16 kHz mono, with every sample at the time a player gives it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from reelseek.media.container import decode, open_media, packets, sound_stream, start_s
+from reelseek.types import AUDIO_RATE, Floats
+
+_SLACK = AUDIO_RATE // 10  # timestamps are rounded by containers; a smaller difference is no gap
+_LONGEST_FILL = 30 * AUDIO_RATE
+_MAX_GAIN = 200.0
+
+
+def sound(path: Path, *, block_s: float) -> Iterator[tuple[float, Floats]]:
+    """Blocks of about `block_s`, each with its start. A short gap is filled with silence; a long one ends the block."""
+    parts: list[Floats] = []
+    start = end = 0
+    for due, part in _parts(path):
+        gap = 0 if due is None else due - end
+        if end - start >= block_s * AUDIO_RATE or gap > _LONGEST_FILL:
+            if parts:
+                yield start / AUDIO_RATE, np.concatenate(parts)
+            parts, start = [], end
+        if gap > _LONGEST_FILL:
+            start = end = end + gap
+        elif gap > _SLACK:
+            part = np.pad(part, (gap, 0))
+        elif gap < -_SLACK:
+            part = part[-gap:]
+        parts.append(part)
+        end += len(part)
+    if parts:
+        yield start / AUDIO_RATE, np.concatenate(parts)
+
+
+def levelled(audio: Floats) -> Floats:
+    """Every few seconds brought to the same peak, so that quiet speech is heard beside loud."""
+    if not len(audio):
+        return audio
+    step = AUDIO_RATE // 4
+    peaks = np.maximum.reduceat(np.abs(audio), np.arange(0, len(audio), step))
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(peaks, 6), 13).max(1)
+    gains = 0.7 / np.maximum(nearby, 0.7 / _MAX_GAIN)
+    return audio * np.interp(np.arange(len(audio)) / step - 0.5, np.arange(len(gains)), gains).astype(np.float32)
+
+
+def _parts(path: Path) -> Iterator[tuple[int | None, Floats]]:
+    """Resampled pieces, each with the number of the sample that it should start at."""
+    with open_media(path) as container:
+        stream = sound_stream(container)
+        if stream is None:
+            return
+        origin_s, tick_s = start_s(container), float(stream.time_base or 0)
+        shape, resampler = None, av.AudioResampler()
+        for packet in packets(container, [stream]):
+            for frame in decode(stream, packet):
+                if shape != (shape := (frame.format.name, frame.layout.name, frame.rate)):  # broadcasts switch midway
+                    resampler = av.AudioResampler("flt", "mono", AUDIO_RATE)
+                due = None if frame.pts is None else round((frame.pts * tick_s - origin_s) * AUDIO_RATE)
+                frame.pts = None
+                for piece in resampler.resample(frame):
+                    yield due, np.frombuffer(piece.planes[0], np.float32, piece.samples)
+                    due = None

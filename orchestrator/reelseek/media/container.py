@@ -1,0 +1,96 @@
+"""Opening a media file safely, and reading its packets on the player's clock."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from reelseek.errors import InputError
+
+# Only formats that hold their own data. A playlist named .mp4 would have FFmpeg open other files, or URLs.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,dv,eac3,flac,flv,gif,ivf,matroska,mov,mp3,mpeg,mpegts,mpegvideo,mxf,"
+    "nut,ogg,rm,w64,wav,wtv,wv,yuv4mpegpipe"
+)
+_JUMP_S = 10
+_BAD_READS = 50
+
+if TYPE_CHECKING:
+    Packet = av.Packet[Any]
+else:
+    Packet = av.Packet
+
+
+@contextlib.contextmanager
+def open_media(path: Path) -> Iterator[InputContainer]:
+    """Open `path`. Whatever FFmpeg or the system raises inside the block becomes an InputError."""
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+    try:
+        with av.open(f"file:{path}", container_options=options, metadata_errors="replace") as container:
+            yield container
+    except (av.InvalidDataError, av.error.ArgumentError, av.EOFError) as error:
+        raise InputError(
+            "it is damaged, incomplete or not a video. "
+            "If it is still being copied, run `reelseek index` again afterwards."
+        ) from error
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from error
+
+
+def picture_stream(container: InputContainer) -> av.VideoStream | None:
+    """The moving picture; cover art is not one."""
+    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+    best = container.streams.best("video")
+    return next((stream for stream in streams if stream is best), streams[0] if streams else None)
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
+    """The track that a player would choose, among those that can be decoded."""
+    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+
+
+def start_s(container: InputContainer) -> float:
+    """The timestamp that a player shows as 0:00."""
+    return (container.start_time or 0) / av.time_base
+
+
+def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
+    """The packets of `streams`. Where a broadcast's clock jumps, their timestamps are made to run on."""
+    may_jump = container.format.flags & av.format.Flags.ts_discont.value
+    shifts: dict[int, int] = {}
+    expected: dict[int, int] = {}
+    for packet in _demux(container, streams):
+        if may_jump and packet.dts is not None and packet.stream.type != "subtitle":
+            index = packet.stream_index
+            jump = packet.dts - expected.get(index, packet.dts)
+            if not -0.5 < jump * packet.time_base < _JUMP_S:
+                shifts[index] = shifts.get(index, 0) - jump
+            expected[index] = packet.dts + (packet.duration or 0)
+            packet.dts += shifts.get(index, 0)
+            if packet.pts is not None:
+                packet.pts += shifts.get(index, 0)
+        yield packet
+
+
+def decode(stream: Stream, packet: Packet | None) -> list[Any]:
+    """The packet's frames, or none if it is damaged. None drains the decoder."""
+    try:
+        frames: list[Any] = stream.codec_context.decode(packet)  # type: ignore[attr-defined]
+    except av.FFmpegError:
+        return []
+    return frames
+
+
+def _demux(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
+    for tries_left in reversed(range(_BAD_READS)):
+        try:
+            yield from (packet for packet in container.demux(streams) if packet.size)
+            return
+        except av.InvalidDataError:
+            if not tries_left:
+                raise

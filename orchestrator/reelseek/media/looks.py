@@ -1,0 +1,106 @@
+"""A few small pictures a second from a video, decoding as little of it as possible."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from reelseek.media.container import Packet, decode, open_media, packets, picture_stream, start_s
+from reelseek.media.pictures import frame_square
+from reelseek.types import Pixels
+
+_STEP_S = 0.24
+_COSTLY_PIXELS = 500_000  # from here on, decoding costs more than the encoder does
+_LONGEST_GROUP = 600
+
+
+@dataclass(frozen=True)
+class Look:
+    time_s: float
+    pixels: Pixels
+
+
+def looks(path: Path, *, side: int, max_gap_s: float) -> Iterator[Look]:
+    """Pictures in order of time: about four a second, or one in `max_gap_s` where the stream shows no change."""
+    with open_media(path) as container:
+        stream = picture_stream(container)
+        if stream is None:
+            return
+        tick_s, origin_s = float(stream.time_base or 0), start_s(container)
+        scaler = VideoReformatter()
+
+        def look(frame: av.VideoFrame, time_s: float) -> Look:
+            return Look(time_s, frame_square(frame, side, scaler))
+
+        due_s = time_s = 0.0
+        passed: av.VideoFrame | None = None
+        for frame in _frames(stream, packets(container, [stream]), max_gap_s):
+            before_s = time_s
+            time_s = max(time_s, frame.pts * tick_s - origin_s) if frame.pts is not None else time_s + 0.04
+            if passed and time_s >= due_s + _STEP_S:  # in a screen recording, a frame can stay up for minutes
+                yield look(passed, before_s)
+            passed = frame if time_s < due_s else None
+            if not passed:
+                yield look(frame, time_s)
+                due_s = time_s + _STEP_S
+        if passed:
+            yield look(passed, time_s)
+
+
+def _frames(stream: av.VideoStream, coded: Iterable[Packet], max_gap_s: float) -> Iterator[av.VideoFrame]:
+    decoder = stream.codec_context
+    costly = decoder.width * decoder.height >= _COSTLY_PIXELS
+    decoder.thread_type = "AUTO" if costly else "NONE"
+    if (stream.average_rate or 0) >= 20:
+        decoder.skip_frame = "NONREF"
+    skipped, last_key_s = False, -np.inf
+    for group, next_key in _groups(coded):
+        key = group[0]
+        wanted = len(group)
+        if costly and key.is_keyframe and key.pts is not None:
+            if skipped:  # the leading frames of an open group refer to frames that were not decoded
+                group = [packet for packet in group if packet.pts is None or packet.pts >= key.pts]
+            key_s = float(key.pts * key.time_base)
+            if len(group) == 1 and next_key and 0 < key_s - last_key_s < _STEP_S:
+                continue  # every frame is a key frame, as in ProRes
+            last_key_s = key_s
+            wanted = _worth_decoding(group, next_key, max_gap_s) if next_key else len(group)
+        for packet in group[:wanted]:
+            yield from decode(stream, packet)
+        if skipped := wanted < len(group):
+            yield from decode(stream, None)
+            decoder.flush_buffers()
+    yield from decode(stream, None)
+
+
+def _groups(coded: Iterable[Packet]) -> Iterator[tuple[list[Packet], Packet | None]]:
+    """Runs of packets, each with the key frame that follows it. None follows the last, or a part of a long run."""
+    group: list[Packet] = []
+    for packet in coded:
+        if group and (packet.is_keyframe or len(group) == _LONGEST_GROUP):
+            yield group, packet if packet.is_keyframe else None
+            group = []
+        group.append(packet)
+    if group:
+        yield group, None
+
+
+def _worth_decoding(group: list[Packet], next_key: Packet, max_gap_s: float) -> int:
+    """How many of the group's packets to decode: past its last cut, and to within `max_gap_s` of the next key frame.
+
+    A cut shows without decoding, as a packet far larger than those around it and near a key frame's size.
+    """
+    sizes = np.array([packet.size for packet in group[1:]])
+    times = [packet.pts for packet in (*group, next_key) if packet.pts is not None]
+    if not len(sizes) or len(times) <= len(group):
+        return len(group)
+    times_s = np.array(times) * float(next_key.time_base)
+    cut_size = max(0.3 * min(group[0].size, next_key.size), 2 * float(np.quantile(sizes, 0.75)))
+    cuts_s = times_s[1:-1][sizes > cut_size] + _STEP_S
+    until_s = max(itertools.chain([times_s[-1] - max_gap_s], cuts_s))
+    reached = np.flatnonzero(times_s[:-1] >= until_s)
+    return int(reached[0]) + 1 if len(reached) else len(group)

@@ -1,0 +1,50 @@
+"""Decoded frames and still images as the upright squares that an encoder takes."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from PIL import Image, ImageOps
+
+from reelseek.errors import UsageError
+from reelseek.types import Pixels
+
+_IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+
+
+def displayed_size(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> tuple[int, int]:
+    width = round(frame.width * (pixel_aspect or 1))
+    return (frame.height, width) if _orientation(frame)[0] else (width, frame.height)
+
+
+def frame_square(frame: av.VideoFrame, side: int, scaler: VideoReformatter) -> Pixels:
+    scaled = scaler.reformat(frame, side, side, "rgb24", interpolation="BICUBIC", threads=1)
+    pixels: Pixels = scaled.to_ndarray()  # type: ignore[assignment]
+    swapped, across, down = _orientation(frame)
+    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across])
+
+
+def image_square(data: bytes, side: int) -> Pixels:
+    try:
+        with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:
+            image.draft("RGB", (side * 2, side * 2))
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I;16"):  # converting would clip it to white
+                upright = upright.point(lambda level: level / 257)
+            on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UsageError(f"the image is damaged, too large or not one of {', '.join(_IMAGE_FORMATS)}.") from error
+    return np.asarray(on_white.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Whether the display matrix swaps the axes, and then the direction of x and of y. PyAV applies none of it."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, 1, 1
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    swapped = abs(b) > abs(a)
+    across, down = (c, b) if swapped else (a, d)
+    return swapped, -1 if across < 0 else 1, -1 if down < 0 else 1

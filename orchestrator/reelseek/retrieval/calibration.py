@@ -1,0 +1,32 @@
+"""Each kind of similarity on one scale: log-odds, where 0 is the border of a good match."""
+
+from dataclasses import dataclass
+
+from reelseek.types import Floats
+
+
+@dataclass(frozen=True)
+class Scale:
+    border: float
+    slope: float
+
+    def odds(self, similarity: Floats) -> Floats:
+        return (similarity - self.border) * self.slope
+
+
+@dataclass(frozen=True)
+class FrameScale(Scale):
+    temperature: float
+    """Frames are pooled by softmax(similarity / temperature)."""
+    baseline_share: float
+    """How much of a frame's baseline is taken off, since some frames match almost any caption."""
+
+
+# By encoder family. docs/search.md says how these were set.
+TEXT_TO_FRAMES = {"siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7)}
+IMAGE_TO_FRAMES = {"siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0)}
+TEXT_TO_PASSAGES = {"sentences": Scale(border=0.45, slope=12)}
+KEYWORDS = Scale(border=0.6, slope=7)
+
+AGREEMENT = 0.3
+"""The share of its log-odds that a good match adds to a better one for the same moment."""

@@ -1,0 +1,61 @@
+"""Matches from every channel, merged into ranked moments."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from reelseek.retrieval.calibration import AGREEMENT
+from reelseek.retrieval.match import Match
+from reelseek.retrieval.query import GroupBy
+from reelseek.types import Span
+
+_SAME_MOMENT = 0.3  # of the shorter span
+
+
+@dataclass(frozen=True)
+class Moment:
+    video: int
+    span: Span
+    odds: float
+    evidence: list[tuple[Match, Span]]
+
+
+def combined(odds: Iterable[float]) -> float:
+    """The best, raised a little by each other good match. A poor match counts for as much as none at all,
+    so that a video neither gains nor loses by lacking a channel."""
+    best, *others = sorted(odds, reverse=True)
+    return best + AGREEMENT * sum(other for other in others if other > 0)
+
+
+def moments(matches: Iterable[Match], tighten: Callable[[Match], Span], group_by: GroupBy) -> Iterator[Moment]:
+    """Best first. Ends are worked out only for the moments that are asked for."""
+    taken: dict[int, list[Span]] = {}
+    for odds, group in _groups(matches):
+        video = group[0].video
+        if group_by == "video" and video in taken:
+            continue
+        evidence = [(match, tighten(match)) for match in group]
+        # A title tells which video, but not when.
+        span = next((span for _, span in evidence if span.end_s < math.inf), evidence[0][1])
+        spans = taken.setdefault(video, [])
+        if not any(span.shared_s(old) >= _SAME_MOMENT * min(span.length_s, old.length_s) > 0 for old in spans):
+            spans.append(span)
+            yield Moment(video, span, odds, evidence)
+
+
+def _groups(matches: Iterable[Match]) -> list[tuple[float, list[Match]]]:
+    """Each match with, if it is good, the best good match of each other channel at the same time."""
+    ranked = sorted(matches, key=lambda match: (-match.odds, match.video, match.start_s))
+    good: dict[int, list[Match]] = {}
+    for match in ranked:
+        if match.odds > 0:
+            good.setdefault(match.video, []).append(match)
+    groups = []
+    for match in ranked:
+        group = {match.channel: match}
+        for other in good[match.video] if match.odds > 0 and match.end_s < math.inf else ():
+            if other.start_s < match.end_s and match.start_s < other.end_s:
+                group.setdefault(other.channel, other)
+        members = sorted(group.values(), reverse=True)
+        groups.append((combined(member.odds for member in members), members))
+    return sorted(groups, key=lambda group: -group[0])

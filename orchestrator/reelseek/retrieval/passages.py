@@ -1,0 +1,77 @@
+"""Scoring passages by meaning and by keyword."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from reelseek.retrieval.bm25 import Bm25
+from reelseek.retrieval.calibration import KEYWORDS, TEXT_TO_PASSAGES
+from reelseek.retrieval.fusion import combined
+from reelseek.retrieval.match import Match, shortlist
+from reelseek.retrieval.query import Query
+from reelseek.store import candidates, keywords
+from reelseek.store.candidates import PassageRow
+from reelseek.store.vector_index import VectorIndex
+from reelseek.types import Floats, Generation, Ints, Span
+
+_BUDGET = 48
+_JOIN_GAP_S = 2.0
+_JOIN_ODDS = 1.0
+
+
+class PassageScorer:
+    def __init__(
+        self,
+        connection: Connection,
+        index: VectorIndex,
+        channel: str,
+        query: Query,
+        bm25: Bm25,
+        meaning: tuple[Generation, Floats] | None,
+    ) -> None:
+        """Without `meaning`, the channel's generation and the query's vector in it, only keywords count."""
+        self._connection, self._index, self._channel = connection, index, channel
+        self._query, self._bm25, self._meaning = query, bm25, meaning
+        self._generation_id = meaning[0].id if meaning else None
+        self.matches: dict[int, Match] = {}
+
+    def propose(self, only: Ints | None) -> None:
+        keys: set[int] = set()
+        if self._meaning:
+            generation, vector = self._meaning
+            keys.update(shortlist(lambda n: self._index.search(generation, vector, n, only), self._query, _BUDGET))
+        if terms := self._bm25.essential():
+            connection, channel = self._connection, self._channel
+            keys.update(shortlist(lambda n: keywords.search(connection, channel, terms, n, only), self._query, _BUDGET))
+        self._score(candidates.passages_by_key(self._connection, self._generation_id, keys))
+
+    def visit(self, slots: Iterable[int]) -> None:
+        rows = candidates.passages_by_slot(self._connection, self._generation_id, self._channel, slots)
+        self._score([row for row in rows if row.key not in self.matches])
+
+    def tighten(self, match: Match) -> Span:
+        """The passage, with those next to it that are good matches and nearly as good."""
+        least = max(match.odds - _JOIN_ODDS, 0)
+        near = [other for other in self.matches.values() if other.video == match.video and other.odds > least]
+        start_s, end_s = match.start_s, match.end_s
+        for other in sorted(near, key=lambda other: (abs(other.start_s - match.start_s), other.end_s - other.start_s)):
+            if 0 <= other.start_s - end_s <= _JOIN_GAP_S or 0 <= start_s - other.end_s <= _JOIN_GAP_S:
+                start_s, end_s = min(start_s, other.start_s), max(end_s, other.end_s)
+        return Span(start_s, end_s)
+
+    def _score(self, rows: Sequence[PassageRow]) -> None:
+        shares = np.array([self._bm25.score(row.terms) for row in rows], np.float32)
+        by_keyword = np.where(shares > 0, KEYWORDS.odds(shares), -np.inf)
+        by_meaning = np.full(len(rows), -np.inf)
+        if self._meaning and (embedded := {at: row.vector for at, row in enumerate(rows) if row.vector}):
+            generation, vector = self._meaning
+            vectors = np.frombuffer(b"".join(embedded.values()), "<f2").reshape(len(embedded), -1)
+            by_meaning[list(embedded)] = TEXT_TO_PASSAGES[generation.encoder.family].odds(np.vecdot(vectors, vector))
+        lift = math.log(self._query.weight(self._channel))
+        for row, *odds in zip(rows, by_keyword.tolist(), by_meaning.tolist(), strict=True):
+            if (value := combined(odds)) > -math.inf:
+                self.matches[row.key] = Match(
+                    value + lift, row.video, row.start_s, row.end_s, self._channel, row.key, row.text
+                )

@@ -1,0 +1,43 @@
+"""A search request, checked and put in its one canonical form."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from reelseek.errors import UsageError
+from reelseek.text import fold
+from reelseek.types import Filter
+
+GroupBy = Literal["video", "moment"]
+
+MAX_TOP_K = 1000
+_LONGEST_QUERY = 2000  # characters; the encoders read fewer still
+
+
+@dataclass
+class Query:
+    text: str = ""
+    image: bytes | None = None
+    top_k: int = 10
+    group_by: GroupBy = "video"
+    channels: Sequence[str] | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    video_ids: Sequence[str] | None = None
+    filter: Filter = field(default_factory=Filter)
+
+    def __post_init__(self) -> None:
+        self.text = fold(self.text)[:_LONGEST_QUERY]
+        if not self.text and self.image is None:
+            raise UsageError("the query is empty. Give some words, or an image.")
+        if not 1 <= self.top_k <= MAX_TOP_K:
+            raise UsageError(f"top_k is {self.top_k}; it must be from 1 to {MAX_TOP_K}.")
+        if self.group_by not in ("video", "moment"):
+            raise UsageError(f"group_by is {self.group_by!r}; it must be 'video' or 'moment'.")
+        for channel, weight in self.weights.items():
+            if not 0 <= weight < math.inf:
+                raise UsageError(f"the weight of {channel} is {weight}; it must be 0 or more.")
+
+    def weight(self, channel: str) -> float:
+        """0 for a channel that is left out."""
+        return self.weights.get(channel, 1.0) if self.channels is None or channel in self.channels else 0.0

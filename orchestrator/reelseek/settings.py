@@ -1,0 +1,72 @@
+"""Settings: an argument or flag first, then REELSEEK_* in the environment, then a TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from reelseek.errors import UsageError
+
+DEFAULT_VISUAL_MODEL = "google/siglip2-base-patch16-224"
+DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def split_names(value: Any) -> Any:
+    """`"visual, Speech"` as a list of names."""
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+_Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    """docs/settings.md describes each field."""
+
+    model_config = SettingsConfigDict(env_prefix="REELSEEK_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    library: _Folder = Field(default_factory=lambda: platformdirs.user_data_path("reelseek") / "library")
+    model_cache: _Folder = Field(default_factory=lambda: platformdirs.user_cache_path("reelseek") / "models")
+    channels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(split_names)] = ("description", "visual", "speech")
+    visual_model: str | None = None
+    text_model: str | None = None
+    speech_model: str = "openai/whisper-small"
+    frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
+    api_key: SecretStr | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+
+def settings_file() -> Path:
+    return Path(os.environ.get("REELSEEK_CONFIG") or platformdirs.user_config_path("reelseek") / "config.toml")
+
+
+def load_settings(**given: Any) -> Settings:
+    """A value of None counts as not given."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problems = "; ".join(f"{problem['loc'][0]}: {problem['msg'].lower()}" for problem in error.errors())
+        raise UsageError(f"wrong setting, in a flag, a REELSEEK_ variable or {settings_file()}: {problems}.") from None
+
+
+def _read_file() -> dict[str, Any]:
+    path = settings_file()
+    if not path.exists() and not os.environ.get("REELSEEK_CONFIG"):
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"the settings file {path} cannot be read as TOML in UTF-8: {error}") from error

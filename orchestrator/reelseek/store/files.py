@@ -1,0 +1,116 @@
+"""Which content lies at which path."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from reelseek.store import evidence
+from reelseek.store.catalog import batches, upsert
+from reelseek.store.schema import paths, videos
+from reelseek.types import Media, Metadata
+
+
+@dataclass(frozen=True)
+class File:
+    """A path, and the size and modification time that stand in for its content."""
+
+    path: Path
+    size: int
+    mtime_ns: int
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def is_intact(self) -> bool:
+        try:
+            return File.at(self.path) == self
+        except OSError:
+            return False
+
+
+@dataclass(frozen=True)
+class Content:
+    media: Media
+    supplied: Metadata
+    files: list[File]
+
+
+def known(connection: Connection, wanted: Iterable[Path]) -> dict[File, int]:
+    """The video that each path held when it was last read."""
+    return {
+        _file(row): row.video
+        for batch in batches(map(os.fsencode, wanted))
+        for row in connection.execute(sql.select(paths).where(paths.c.path.in_(batch)))
+    }
+
+
+def contents(connection: Connection, keys: Iterable[int]) -> dict[int, Content]:
+    found: dict[int, Content] = {}
+    for batch in batches(keys):
+        for row in connection.execute(sql.select(videos, paths).join(paths).where(videos.c.id.in_(batch))):
+            media = Media(row.duration_s, row.width, row.height, row.has_audio, row.tags)
+            found.setdefault(row.id, Content(media, row.supplied, [])).files.append(_file(row))
+    return found
+
+
+def key_of(connection: Connection, video_id: str) -> int | None:
+    return connection.scalar(sql.select(videos.c.id).where(videos.c.video_id == video_id))
+
+
+def add(connection: Connection, video_id: str, media: Media) -> int:
+    row = asdict(media) | {"video_id": video_id, "supplied": {}, "metadata": {}}
+    key: int = connection.execute(sql.insert(videos).returning(videos.c.id), row).scalar_one()
+    return key
+
+
+def attach(connection: Connection, key: int, file: File) -> None:
+    """Record that `file` holds the video. Its paths that are gone were moved here, and are forgotten."""
+    old = connection.scalars(sql.select(paths.c.path).where(paths.c.video == key))
+    connection.execute(
+        sql.delete(paths).where(paths.c.path.in_([path for path in old if not os.access(path, os.F_OK)]))
+    )
+    upsert(connection, paths, [vars(file) | {"path": os.fsencode(file.path), "video": key}])
+
+
+def supply(connection: Connection, key: int, metadata: Metadata) -> None:
+    connection.execute(sql.update(videos).where(videos.c.id == key).values(supplied=metadata))
+
+
+def under(folder: Path) -> sql.ColumnElement[bool]:
+    """Matches the path `folder` itself, and all below it."""
+    name, slash = os.fsencode(folder), ord(os.sep)
+    stem = name.rstrip(bytes([slash]))
+    return (paths.c.path == name) | (
+        (paths.c.path > stem + bytes([slash])) & (paths.c.path < stem + bytes([slash + 1]))
+    )
+
+
+def of_video(key: int) -> sql.ColumnElement[bool]:
+    return paths.c.video == key
+
+
+def any_path(connection: Connection, condition: sql.ColumnElement[bool]) -> bool:
+    return bool(connection.scalar(sql.select(sql.exists().where(condition))))
+
+
+def detach(connection: Connection, condition: sql.ColumnElement[bool]) -> list[Path]:
+    """Forget the paths that meet `condition`, and return them."""
+    gone = connection.scalars(sql.delete(paths).where(condition).returning(paths.c.path))
+    return [Path(os.fsdecode(path)) for path in gone]
+
+
+def drop_pathless(connection: Connection) -> None:
+    """Remove each video that no path holds any longer, with everything derived from it."""
+    for key in connection.scalars(sql.select(videos.c.id).where(~videos.c.id.in_(sql.select(paths.c.video)))).all():
+        evidence.forget(connection, key)
+        connection.execute(sql.delete(videos).where(videos.c.id == key))
+
+
+def _file(row: sql.Row[*tuple[object, ...]]) -> File:
+    return File(Path(os.fsdecode(row.path)), row.size, row.mtime_ns)

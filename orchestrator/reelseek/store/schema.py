@@ -1,0 +1,149 @@
+"""The catalog's tables. A change here needs a migration; a test compares the two."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+
+tables = MetaData()
+_Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _video(**options: Any) -> Column[int]:
+    return Column("video", _Id, ForeignKey("videos.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _generation(**options: Any) -> Column[int]:
+    return Column("generation", _Id, ForeignKey("generations.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _required(**types: Any) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name, kind in types.items()]
+
+
+# One row. Every write raises `revision` first, which also makes writers take turns.
+library = Table("library", tables, Column("id", Text, primary_key=True), *_required(revision=BigInteger))
+
+videos = Table(
+    "videos",
+    tables,
+    Column("id", _Id, primary_key=True),
+    Column("video_id", Text, nullable=False, unique=True),
+    *_required(duration_s=Double, has_audio=Boolean, tags=JSON, supplied=JSON, metadata=JSON),
+    Column("width", Integer),
+    Column("height", Integer),
+    sqlite_autoincrement=True,  # indexes hold ids, so one is never used again
+)
+
+# As bytes, since a file's name need not be valid UTF-8.
+paths = Table(
+    "paths",
+    tables,
+    Column("path", LargeBinary, primary_key=True),
+    _video(index=True),
+    *_required(size=BigInteger, mtime_ns=BigInteger),
+)
+
+# Metadata again, folded for filtering.
+attributes = Table(
+    "attributes",
+    tables,
+    _video(index=True),
+    *_required(name=Text, value=Text),
+    Index("ix_attributes_lookup", "name", "value"),
+)
+
+channels = Table(
+    "channels",
+    tables,
+    _video(primary_key=True),
+    Column("channel", Text, primary_key=True),
+    *_required(status=Text),
+    Column("reason", Text),
+    Column("language", Text),
+)
+
+# Finished units of work. `generation` is 0 for extracting text, which no encoder touches.
+work = Table(
+    "work",
+    tables,
+    _video(primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("generation", _Id, primary_key=True),
+    *_required(fingerprint=Text, digest=Text),
+)
+
+generations = Table(
+    "generations",
+    tables,
+    Column("id", _Id, primary_key=True),
+    *_required(channel=Text, active=Boolean, encoder=JSON, reference=LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+lines = Table(
+    "lines",
+    tables,
+    Column("id", _Id, primary_key=True),
+    _video(index=True),
+    *_required(channel=Text, start_s=Double, end_s=Double, text=Text),
+)
+
+passages = Table(
+    "passages",
+    tables,
+    Column("id", _Id, primary_key=True),
+    _video(index=True),
+    Column("slot", BigInteger, nullable=False, index=True),
+    *_required(channel=Text, start_s=Double, end_s=Double, text=Text, terms=Text),
+    sqlite_autoincrement=True,
+)
+
+# How many passages hold each term. The empty term counts them all.
+terms = Table("terms", tables, Column("term", Text, primary_key=True), *_required(passages=BigInteger))
+
+segments = Table(
+    "segments",
+    tables,
+    Column("id", _Id, primary_key=True),
+    _generation(),
+    _video(index=True),
+    Column("slot", BigInteger, nullable=False, index=True),
+    *_required(edges_s=LargeBinary, baselines=LargeBinary, frames=LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+# `key` is a segment's id or a passage's, by the kind of the generation's channel.
+vectors = Table(
+    "vectors",
+    tables,
+    _generation(primary_key=True),
+    Column("key", _Id, primary_key=True),
+    _video(),
+    *_required(vector=LargeBinary),
+    Index("ix_vectors_video", "video", "generation"),
+)
+
+# The revision at which a video's vectors last changed or went. An index at any revision can catch up from it.
+outbox = Table(
+    "outbox",
+    tables,
+    _generation(primary_key=True),
+    Column("video", _Id, primary_key=True),
+    *_required(revision=BigInteger),
+    Index("ix_outbox_revision", "generation", "revision"),
+)

@@ -1,0 +1,169 @@
+"""The plain values that every layer shares. Times are seconds from the start of playback."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Pixels = NDArray[np.uint8]
+Status = Literal["done", "pending", "failed"]
+Metadata = dict[str, str | float | list[str]]
+
+MAX_SEGMENT_S = 30.0
+AUDIO_RATE = 16_000
+
+
+@dataclass(frozen=True)
+class Span:
+    start_s: float
+    end_s: float
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def shared_s(self, other: "Span") -> float:
+        return max(0.0, min(self.end_s, other.end_s) - max(self.start_s, other.start_s))
+
+
+@dataclass(frozen=True)
+class Line(Span):
+    """Timed text: a line of a transcript, or a passage. Text about the whole video ends at infinity."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Media:
+    """What a file holds. Width and height are as displayed, and None for sound alone."""
+
+    duration_s: float
+    width: int | None
+    height: int | None
+    has_audio: bool
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Text:
+    """What a text channel found in one video."""
+
+    passages: Sequence[Line]
+    lines: Sequence[Line] = ()
+    language: str | None = None
+    metadata: Metadata | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """At most 30 s of frames. Frame i stands for the time from `edges_s[i]` to `edges_s[i + 1]`."""
+
+    frames: NDArray[np.float16]
+    edges_s: NDArray[np.float64]
+    baselines: Floats
+    """How well each frame matches captions that were not written for it."""
+
+    @property
+    def vector(self) -> Floats:
+        """What the vector index holds for the whole segment."""
+        mean: Floats = np.sqrt(np.diff(self.edges_s) + 1e-3).astype(np.float32) @ self.frames
+        return mean / np.linalg.norm(mean)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """An embedding model, as an engine or a library describes it."""
+
+    model: str
+    family: str
+    fingerprint: str
+    dimensions: int
+    image_side: int
+    """The side of the square pictures that it takes; 0 if it takes none."""
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One channel's vectors from one encoder."""
+
+    id: int
+    channel: str
+    encoder: Encoder
+
+
+@dataclass(frozen=True)
+class Video:
+    video_id: str
+    path: str
+    title: str
+    duration_s: float
+    width: int | None
+    height: int | None
+    channels: dict[str, Status]
+    language: str | None
+    metadata: Metadata
+    paths: list[str]
+    errors: dict[str, str]
+    """The reason for each failed channel."""
+
+
+@dataclass(frozen=True)
+class Page:
+    videos: list[Video]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Evidence(Span):
+    channel: str
+    score: float
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Hit(Span):
+    video_id: str
+    path: str
+    title: str
+    score: float
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Results:
+    results: list[Hit]
+    confident: bool
+    degraded: list[str]
+    """Channels that could not be searched in full."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Limits a search to the videos that meet every condition given."""
+
+    folders: Sequence[str] = ()
+    """Folders or files; a video may lie in any one of them."""
+    language: str | None = None
+    min_duration_s: float | None = None
+    max_duration_s: float | None = None
+    metadata: Mapping[str, str | float | Sequence[str | float]] = field(default_factory=dict)
+    """Each field must have the value given, or one of the values listed."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of indexing, counted in files."""
+
+    indexed: int
+    unchanged: int
+    failed: list[Failure]
