@@ -9,6 +9,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from reelseek_export.checkpoint import ExportError, fingerprint
 from reelseek_export.graphs import PROBES, check_parity, write_graph
+from reelseek_export.reference import write_reference
 from reelseek_inference.prepared import Card
 from reelseek_inference.sentences import TOKENS, SentenceEncoder
 
@@ -30,4 +31,5 @@ def export(checkpoint: Path, out: Path) -> Card:
 
     write_graph(model, embed, tokenize(PROBES[:2]), out / "text.xml", free_axes=2)
     check_parity("passage encoder", SentenceEncoder(out).embed_texts(PROBES), embed(*tokenize(PROBES)))
+    write_reference(SentenceEncoder(out).embed_texts, out, sees_pictures=False)
     return Card("sentences", fingerprint(checkpoint, "sentences-1"), model.config.hidden_size)

@@ -1,7 +1,7 @@
-"""SigLIP2's two towers, and its vectors for the reference captions."""
+"""SigLIP2's two towers."""
 
+import gc
 import shutil
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,9 @@ from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
 
 from reelseek_export.checkpoint import ExportError, fingerprint
 from reelseek_export.graphs import PROBES, check_parity, write_graph
+from reelseek_export.reference import write_reference
 from reelseek_inference.arrays import Pixels
-from reelseek_inference.prepared import REFERENCE, Card
+from reelseek_inference.prepared import Card
 from reelseek_inference.siglip import TOKENS, Siglip
 
 
@@ -22,12 +23,10 @@ def export(checkpoint: Path, out: Path) -> Card:
         raise ExportError(f"{checkpoint} has no tokenizer.model. SigLIP2 checkpoints do; the first SigLIP's do not.")
     shutil.copyfile(checkpoint / "tokenizer.model", out / "tokenizer.model")
     side = _export_vision(checkpoint, out)
-    _export_text(checkpoint, out)
-    captions = files("reelseek_export").joinpath("reference_captions.txt").read_text(encoding="utf-8").splitlines()
-    model = Siglip(out)
-    reference = np.concatenate([model.embed_texts(captions[at : at + 8]) for at in range(0, len(captions), 8)])
-    np.save(out / REFERENCE, reference)
-    return Card("siglip", fingerprint(checkpoint, "siglip-1"), reference.shape[1], side)
+    gc.collect()  # the traced tower is held by cycles, and the next is as large
+    dimensions = _export_text(checkpoint, out)
+    write_reference(Siglip(out).embed_texts, out, sees_pictures=True)
+    return Card("siglip", fingerprint(checkpoint, "siglip-1"), dimensions, side)
 
 
 def _export_vision(checkpoint: Path, out: Path) -> int:
@@ -43,16 +42,23 @@ def _export_vision(checkpoint: Path, out: Path) -> int:
     return side
 
 
-def _export_text(checkpoint: Path, out: Path) -> None:
+def _export_text(checkpoint: Path, out: Path) -> int:
     tokenizer = AutoTokenizer.from_pretrained(checkpoint)
     ids = tokenizer(PROBES, padding="max_length", max_length=TOKENS, truncation=True, return_tensors="pt").input_ids
+    del tokenizer
     tower = SiglipTextModel.from_pretrained(checkpoint, dtype=torch.float32)
+    expected, example = tower(ids).pooler_output, tower.embeddings.token_embedding(ids)
+    # Two thirds of the tower is this table. Outside the graph, only the rows that are used are ever in memory.
+    np.save(out / "tokens.npy", tower.embeddings.token_embedding.weight.half().numpy())
+    tower.embeddings.token_embedding.weight = None
 
     def embed(tokens: torch.Tensor) -> torch.Tensor:
-        return normalize(tower(tokens).pooler_output)
+        states = tower.encoder(inputs_embeds=tower.embeddings(inputs_embeds=tokens)).last_hidden_state
+        return normalize(tower.head(tower.final_layer_norm(states[:, -1])))
 
-    write_graph(tower, embed, [ids], out / "text.xml")
-    check_parity("query encoder", Siglip(out).embed_texts(PROBES), embed(ids))
+    write_graph(tower, embed, [example], out / "text.xml")
+    check_parity("query encoder", Siglip(out).embed_texts(PROBES), expected)
+    return int(expected.shape[1])
 
 
 def _probe_images(side: int) -> Pixels:

@@ -13,15 +13,19 @@ from reelseek_inference.arrays import Floats
 
 # Weights are int8. Quantising activations as they come, 128 at a time, keeps the cosine to float32
 # above 0.99 with no calibration data; one fixed scale for each tensor brings it down to 0.96.
-_OPTIONS = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 128, "ENABLE_CPU_PINNING": False}
+_GROUP = 128
 
 
 class Graph:
     """With `bulk`, the cores work on different rows at once; without, all of them work on one call."""
 
-    def __init__(self, path: Path, *, bulk: bool = False) -> None:
-        hint = {"PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY"}
-        compiled = openvino.Core().compile_model(path, "CPU", _OPTIONS | hint)
+    def __init__(self, path: Path, *, bulk: bool = False, int8_activations: bool = True) -> None:
+        options = {
+            "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _GROUP if int8_activations else 0,
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = openvino.Core().compile_model(path, "CPU", options)
         streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(streams):

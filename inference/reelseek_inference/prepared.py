@@ -13,7 +13,7 @@ from filelock import FileLock
 
 _LAYOUT = 1  # raise it when exported files change, and every model is exported again
 CARD = "card.json"
-REFERENCE = "reference.npy"
+REFERENCE = "reference.npz"
 FAILURE = "failure.txt"
 
 

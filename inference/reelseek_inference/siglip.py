@@ -20,21 +20,22 @@ class Siglip:
         self._folder = folder
 
     @cached_property
-    def _text(self) -> tuple[SentencePieceProcessor, Graph]:
-        return SentencePieceProcessor(str(self._folder / "tokenizer.model")), Graph(self._folder / "text.xml")
+    def _text(self) -> tuple[SentencePieceProcessor, Floats, Graph]:
+        tokenizer = SentencePieceProcessor(str(self._folder / "tokenizer.model"))
+        return tokenizer, np.load(self._folder / "tokens.npy", mmap_mode="r"), Graph(self._folder / "text.xml")
 
     @cached_property
     def _vision(self) -> Graph:
         return Graph(self._folder / "vision.xml", bulk=True)
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
-        tokenizer, graph = self._text
+        tokenizer, table, graph = self._text
         # SigLIP2 was trained on lower-case text padded to 64 tokens; any other shape ranks badly.
         ids = np.full((len(texts), TOKENS), tokenizer.pad_id(), np.int64)
         for row, text in zip(ids, texts, strict=True):
             tokens = [*tokenizer.encode(text.lower())[: TOKENS - 1], tokenizer.eos_id()]
             row[: len(tokens)] = tokens
-        return graph.run(ids)
+        return graph.run(np.asarray(table[ids], np.float32))
 
     def embed_images(self, images: Pixels) -> Floats:
         """`images` is (count, side, side, 3), RGB."""

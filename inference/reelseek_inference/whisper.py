@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _WINDOW = 30 * RATE
 _TICK_S = 0.02
 _SURE_OF_LANGUAGE = 0.9
 _LEFTOVER_S = 2.0
+_BEAMS = 5
+_DECODERS = 2  # two with half of the cores each get a fifth more done than one with all of them
 
 Line = tuple[float, float, str]
 
@@ -36,9 +39,11 @@ class Heard:
 
 class Whisper:
     def __init__(self, folder: Path) -> None:
-        self._encoder = Graph(folder / "encoder.xml", bulk=True)
+        # Int8 activations would save a tenth of the time, and add half a point to the error rate.
+        self._encoder = Graph(folder / "encoder.xml", bulk=True, int8_activations=False)
+        threads = min(max((os.cpu_count() or 1) // _DECODERS, 1), 8)
         self._decoder = ctranslate2.models.Whisper(
-            str(folder / "decoder"), compute_type="int8", intra_threads=min(os.cpu_count() or 1, 8)
+            str(folder / "decoder"), compute_type="int8", inter_threads=_DECODERS, intra_threads=threads
         )
         self._vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel = FeatureExtractor(json.loads((folder / "preprocessor_config.json").read_bytes())["feature_size"])
@@ -81,22 +86,28 @@ class Whisper:
 
     def _decode(self, encoded: Floats, windows: Sequence[Floats], languages: list[str]) -> Iterator[list[Line]]:
         prompts = [self._tokenizer_for(language).sot_sequence for language in languages]
-        for row, result in enumerate(self._generate(encoded, prompts, beam_size=1)):
+        for row, result in enumerate(self._generate(encoded, prompts)):
             if self._loops(result):
-                (result,) = self._generate(encoded[row : row + 1], [prompts[row]], beam_size=3, no_repeat_ngram_size=4)
+                (result,) = self._generate(encoded[row : row + 1], [prompts[row]], no_repeat_ngram_size=4)
             invented = result.no_speech_prob > 0.6 and result.scores[0] < -1
             yield [] if invented else list(self._lines(result.sequences_ids[0], len(windows[row]) / RATE))
 
     def _generate(self, encoded: Floats, prompts: list[list[int]], **search: int) -> list[Any]:
-        results: list[Any] = self._decoder.generate(
-            ctranslate2.StorageView.from_array(encoded),
-            prompts,
-            suppress_tokens=self._suppressed,
-            return_scores=True,
-            return_no_speech_prob=True,
-            **search,
-        )
-        return results
+        share = math.ceil(len(prompts) / _DECODERS)
+        started = [
+            self._decoder.generate(
+                ctranslate2.StorageView.from_array(encoded[at : at + share]),
+                prompts[at : at + share],
+                asynchronous=True,
+                beam_size=_BEAMS,
+                suppress_tokens=self._suppressed,
+                return_scores=True,
+                return_no_speech_prob=True,
+                **search,
+            )
+            for at in range(0, len(prompts), share)
+        ]
+        return [pending.result() for part in started for pending in part]
 
     def _loops(self, result: Any) -> bool:
         return bool(get_compression_ratio(self._tokenizer.decode(result.sequences_ids[0])) > 2.4)

@@ -87,12 +87,23 @@ class Encoder:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """What an encoder makes of text that was written for no video."""
+
+    noise: Floats
+    """The direction of random letters."""
+    captions: Floats
+    """General captions of web video; none for an encoder that takes no pictures."""
+
+
+@dataclass(frozen=True)
 class Generation:
     """One channel's vectors from one encoder."""
 
     id: int
     channel: str
     encoder: Encoder
+    noise: Floats = field(compare=False)
 
 
 @dataclass(frozen=True)

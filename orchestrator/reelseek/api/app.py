@@ -32,8 +32,8 @@ def create_app(library: Library) -> FastAPI:
 
     @app.post("/v1/search", response_model=Results)
     def search(body: SearchBody) -> Response:
-        options = vars(body) | {"query": body.query or "", "filter": body.filter and Filter(**vars(body.filter))}
-        return _json(library.search(**options))
+        options = {name: value for name, value in body if value is not None and name != "filter"}
+        return _json(library.search(**options, filter=Filter(**vars(body.filter)) if body.filter else None))
 
     @app.get("/v1/videos", response_model=Page)
     def videos(limit: Annotated[int, Query(ge=1, le=1000)] = 1000, cursor: str | None = None) -> Response:

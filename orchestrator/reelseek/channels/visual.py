@@ -30,7 +30,7 @@ class Visual:
     def applies(self, media: Media) -> bool:
         return media.width is not None
 
-    def embed(self, source: Source, encoder: Encoder, reference: Floats, reached: Reached) -> list[Segment]:
+    def embed(self, source: Source, encoder: Encoder, captions: Floats, reached: Reached) -> list[Segment]:
         seen = looks(source.paths[0], side=encoder.image_side, max_gap_s=self._interval_s)
         chosen = samples(seen, duration_s=source.media.duration_s, interval_s=self._interval_s)
         vectors: list[Floats] = []
@@ -48,10 +48,10 @@ class Visual:
                 reached(edges_s[-1])
         if not vectors:
             raise InputError("none of its pictures can be decoded.")
-        return list(segments(np.stack(vectors), np.array(edges_s), reference))
+        return list(segments(np.stack(vectors), np.array(edges_s), captions))
 
 
-def segments(vectors: Floats, edges_s: NDArray[np.float64], reference: Floats) -> Iterator[Segment]:
+def segments(vectors: Floats, edges_s: NDArray[np.float64], captions: Floats) -> Iterator[Segment]:
     """Cut where neighbouring frames differ most. A still picture that outlasts a segment is shared by several."""
     parts = [max(1, math.ceil(length_s / MAX_SEGMENT_S)) for length_s in np.diff(edges_s)]
     starts_s = (
@@ -66,6 +66,6 @@ def segments(vectors: Floats, edges_s: NDArray[np.float64], reference: Floats) -
         if earliest < last < len(vectors):
             last = int(earliest + alike[earliest - 1 : last].argmin())
         # einsum, since BLAS would wake threads that then spin against the encoder's.
-        matches = np.sort(np.einsum("fd,cd->fc", vectors[first:last], reference))[:, -_NEAREST_CAPTIONS:]
+        matches = np.sort(np.einsum("fd,cd->fc", vectors[first:last], captions))[:, -_NEAREST_CAPTIONS:]
         yield Segment(vectors[first:last].astype(np.float16), edges_s[first : last + 1], matches.mean(1))
         first = last

@@ -14,8 +14,8 @@ from reelseek.types import AUDIO_RATE, Floats, Line, Span
 
 _WINDOW = 30 * AUDIO_RATE
 _BLOCK_S = 120
-_LONGEST_PAUSE_S = 5  # Whisper runs a line across whatever is joined, so speech far apart is kept apart
-_EDGE_S = 0.4
+_LONGEST_PAUSE_S = 8  # Whisper runs a line across whatever is joined, so speech far apart is kept apart
+_EDGE_S = 0.7
 
 
 @dataclass(frozen=True)

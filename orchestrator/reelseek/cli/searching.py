@@ -36,7 +36,7 @@ def search(
     from reelseek.retrieval.query import Query
     from reelseek.types import Filter
 
-    text, picture = " ".join(words or ()), image and image.read_bytes()
+    text, picture = " ".join(words or ()), image.read_bytes() if image else None
     Query(text, picture, top_k)  # refuses a wrong query now, not after indexing
     if inside and folders:
         raise UsageError("give --in or --folder, not both.")

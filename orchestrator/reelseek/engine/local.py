@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reelseek.errors import ModelError
-from reelseek.types import Encoder, Floats, Ints, Line, Pixels
+from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
 
 _RETRY_AFTER_S = 60
 _PASSAGE_BATCH = 16
@@ -28,11 +28,11 @@ class LocalEngine:
     def describe(self, model: str) -> Encoder:
         return self._export(model)[1]
 
-    def reference(self, model: str) -> Floats:
+    def reference(self, model: str) -> Reference:
         from reelseek_inference.prepared import REFERENCE
 
-        vectors: Floats = np.load(self._export(model)[0] / REFERENCE)
-        return vectors
+        with np.load(self._export(model)[0] / REFERENCE) as arrays:
+            return Reference(**arrays)
 
     def embed_query(self, model: str, text: str) -> Floats:
         vector: Floats = self._model(model, "embed_texts")([text])[0]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from reelseek.errors import ModelError
-from reelseek.types import Encoder, Floats, Ints, Line, Pixels
+from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
 
 
 class Engine(Protocol):
@@ -12,8 +12,7 @@ class Engine(Protocol):
 
     def describe(self, model: str) -> Encoder: ...
 
-    def reference(self, model: str) -> Floats:
-        """A picture encoder's vectors for a fixed set of general captions."""
+    def reference(self, model: str) -> Reference: ...
 
     def embed_query(self, model: str, text: str) -> Floats: ...
 

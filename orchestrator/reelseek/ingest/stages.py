@@ -4,7 +4,6 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-import numpy as np
 from sqlalchemy import Connection
 
 from reelseek.channels.protocol import Channel, Reached, Source, TextChannel
@@ -27,7 +26,7 @@ class Stages:
         """`model` is the one asked for, if any. Otherwise the library keeps its own, and a new one gets `default`."""
         self._catalog, self._engine, self.channel = catalog, engine, channel
         self._lock = threading.Lock()
-        self._reference: Floats | None = None
+        self._captions: Floats | None = None
         self._finished: set[Unit] = set()
         with catalog.read() as connection:
             self.generation = generations.active(connection).get(channel.name)
@@ -61,8 +60,8 @@ class Stages:
             self._extract(self.channel, source, reached)
             self._embed_passages(source, reached)
             return
-        generation, reference = self._begin()
-        segments = list(self.channel.embed(source, generation.encoder, reference, reached))
+        generation, captions = self._begin()
+        segments = list(self.channel.embed(source, generation.encoder, captions, reached))
         with self._commit(source, self._embedding(generation, source)) as connection:
             evidence.put_segments(connection, generation.id, source.key, segments)
 
@@ -117,14 +116,14 @@ class Stages:
                 is_text = isinstance(self.channel, TextChannel)
                 if not (encoder.dimensions if is_text else encoder.image_side):
                     raise ModelError(f"{self._model} cannot embed what the {self.channel.name} channel finds.")
-                captions = np.empty(0, np.float32) if is_text else self._engine.reference(self._model)
+                reference = self._engine.reference(self._model)
                 with self._catalog.write() as connection:
-                    self.generation = generations.begin(connection, self.channel.name, encoder, captions)
-            if self._reference is None:
+                    self.generation = generations.begin(connection, self.channel.name, encoder, reference)
+            if self._captions is None:
                 require(self._engine, self.generation.encoder)
                 with self._catalog.read() as connection:
-                    self._reference = generations.reference(connection, self.generation)
-            return self.generation, self._reference
+                    self._captions = generations.captions(connection, self.generation)
+            return self.generation, self._captions
 
     @contextlib.contextmanager
     def _commit(self, source: Source, unit: Unit) -> Iterator[Connection]:

@@ -11,7 +11,8 @@ from reelseek.types import AUDIO_RATE, Floats
 
 _SLACK = AUDIO_RATE // 10  # timestamps are rounded by containers; a smaller difference is no gap
 _LONGEST_FILL = 30 * AUDIO_RATE
-_MAX_GAIN = 200.0
+_QUIET = 0.2
+_MAX_GAIN = 100.0
 
 
 def sound(path: Path, *, block_s: float) -> Iterator[tuple[float, Floats]]:
@@ -37,14 +38,15 @@ def sound(path: Path, *, block_s: float) -> Iterator[tuple[float, Floats]]:
 
 
 def levelled(audio: Floats) -> Floats:
-    """Every few seconds brought to the same peak, so that quiet speech is heard beside loud."""
+    """Quiet passages raised, so that their speech is heard beside loud ones. The rest is left as it is."""
     if not len(audio):
         return audio
     step = AUDIO_RATE // 4
     peaks = np.maximum.reduceat(np.abs(audio), np.arange(0, len(audio), step))
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(peaks, 6), 13).max(1)
-    gains = 0.7 / np.maximum(nearby, 0.7 / _MAX_GAIN)
-    return audio * np.interp(np.arange(len(audio)) / step - 0.5, np.arange(len(gains)), gains).astype(np.float32)
+    gains = _QUIET / nearby.clip(_QUIET / _MAX_GAIN, _QUIET)
+    smooth: Floats = np.interp(np.arange(len(audio)) / step - 0.5, np.arange(len(gains)), gains).astype(np.float32)
+    return audio * smooth
 
 
 def _parts(path: Path) -> Iterator[tuple[int | None, Floats]]:
@@ -62,5 +64,5 @@ def _parts(path: Path) -> Iterator[tuple[int | None, Floats]]:
                 due = None if frame.pts is None else round((frame.pts * tick_s - origin_s) * AUDIO_RATE)
                 frame.pts = None
                 for piece in resampler.resample(frame):
-                    yield due, np.frombuffer(piece.planes[0], np.float32, piece.samples)
+                    yield due, np.asarray(piece.to_ndarray()[0], np.float32)
                     due = None

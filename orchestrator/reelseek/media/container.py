@@ -61,7 +61,7 @@ def start_s(container: InputContainer) -> float:
 
 def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
     """The packets of `streams`. Where a broadcast's clock jumps, their timestamps are made to run on."""
-    may_jump = container.format.flags & av.format.Flags.ts_discont.value
+    may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
     shifts: dict[int, int] = {}
     expected: dict[int, int] = {}
     for packet in _demux(container, streams):

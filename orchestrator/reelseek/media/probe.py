@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from av import VideoFrame
 from av.container import InputContainer
 
 from reelseek.errors import InputError
@@ -32,7 +33,7 @@ def probe(path: Path) -> Media:
             raise InputError("it holds neither picture nor sound.")
 
         ends: dict[int, int] = {}
-        first = []
+        first: list[VideoFrame] = []
         for packet in packets(container, streams):
             if (begins := packet.dts if packet.pts is None else packet.pts) is not None and not packet.is_discard:
                 ends[packet.stream_index] = max(ends.get(packet.stream_index, begins), begins + (packet.duration or 0))

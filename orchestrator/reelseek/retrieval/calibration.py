@@ -20,13 +20,15 @@ class FrameScale(Scale):
     """Frames are pooled by softmax(similarity / temperature)."""
     baseline_share: float
     """How much of a frame's baseline is taken off, since some frames match almost any caption."""
+    noise_border: float
+    """A query that lies closer than this to random letters loses as much from every score."""
 
 
 # By encoder family. docs/search.md says how these were set.
-TEXT_TO_FRAMES = {"siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7)}
-IMAGE_TO_FRAMES = {"siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0)}
-TEXT_TO_PASSAGES = {"sentences": Scale(border=0.45, slope=12)}
-KEYWORDS = Scale(border=0.6, slope=7)
+TEXT_TO_FRAMES = {"siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7, noise_border=0.9)}
+IMAGE_TO_FRAMES = {"siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0, noise_border=1)}
+TEXT_TO_PASSAGES = {"sentences": Scale(border=0.41, slope=14)}
+KEYWORDS = Scale(border=0.55, slope=7)
 
 AGREEMENT = 0.3
 """The share of its log-odds that a good match adds to a better one for the same moment."""

@@ -85,6 +85,7 @@ class FrameScorer:
         parts = [slice(*ends) for ends in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)]
         pooled = np.array([weights[part] @ vectors[part] for part in parts])
         scores = np.add.reduceat(weights * relevance, bounds[:-1]) / np.sqrt(np.vecdot(pooled, pooled))
+        scores -= max(float(self._vector @ self._generation.noise) - scale.noise_border, 0)
         odds = scale.odds(scores) + math.log(self._query.weight(channel))
         for row, part, edges, value in zip(rows, parts, edges_s, odds.tolist(), strict=True):
             self.matches[row.key] = Match(value, row.video, float(edges[0]), float(edges[-1]), channel, row.key)

@@ -33,7 +33,8 @@ class PassageScorer:
     ) -> None:
         """Without `meaning`, the channel's generation and the query's vector in it, only keywords count."""
         self._connection, self._index, self._channel = connection, index, channel
-        self._query, self._bm25, self._meaning = query, bm25, meaning
+        self._query, self._bm25 = query, bm25
+        self._meaning = meaning and (meaning[0], _without(meaning[0].noise, meaning[1]))
         self._generation_id = meaning[0].id if meaning else None
         self.matches: dict[int, Match] = {}
 
@@ -75,3 +76,8 @@ class PassageScorer:
                 self.matches[row.key] = Match(
                     value + lift, row.video, row.start_s, row.end_s, self._channel, row.key, row.text
                 )
+
+
+def _without(noise: Floats, vector: Floats) -> Floats:
+    """An encoder puts every word that it does not know in one place, where nonsense would match any name."""
+    return vector - noise * float(vector @ noise)

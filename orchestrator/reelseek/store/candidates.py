@@ -42,8 +42,8 @@ def slots_around(video: int, span: Span) -> set[int]:
     return {slot(video, 0), *range(slot(video, first), slot(video, last) + 1)}
 
 
-_WANTED = sql.bindparam("wanted", expanding=True)
-_GENERATION = sql.bindparam("generation")
+_WANTED = sql.bindparam("wanted", type_=sql.BigInteger, expanding=True)
+_GENERATION = sql.bindparam("generation", type_=sql.BigInteger)
 _SEGMENTS = sql.select(segments.c.id, segments.c.video, segments.c.edges_s, segments.c.baselines, segments.c.frames)
 _PASSAGES = sql.select(*passages.c["id", "video", "start_s", "end_s", "text", "terms"], vectors.c.vector).outerjoin(
     vectors, (vectors.c.generation == _GENERATION) & (vectors.c.key == passages.c.id)

@@ -60,7 +60,8 @@ def contents(connection: Connection, keys: Iterable[int]) -> dict[int, Content]:
 
 
 def key_of(connection: Connection, video_id: str) -> int | None:
-    return connection.scalar(sql.select(videos.c.id).where(videos.c.video_id == video_id))
+    key: int | None = connection.scalar(sql.select(videos.c.id).where(videos.c.video_id == video_id))
+    return key
 
 
 def add(connection: Connection, video_id: str, media: Media) -> int:

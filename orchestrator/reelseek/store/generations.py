@@ -5,34 +5,32 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from reelseek.store.schema import generations
-from reelseek.types import Encoder, Floats, Generation
+from reelseek.types import Encoder, Floats, Generation, Reference
 
-_ACTIVE = sql.select(generations.c.id, generations.c.channel, generations.c.encoder).where(generations.c.active)
+_ACTIVE = sql.select(*generations.c["id", "channel", "encoder", "noise"]).where(generations.c.active)
 
 
 def active(connection: Connection) -> dict[str, Generation]:
     """The generation that answers searches, for each channel that has one."""
-    return {row.channel: Generation(row.id, row.channel, Encoder(**row.encoder)) for row in connection.execute(_ACTIVE)}
+    return {
+        channel: Generation(key, channel, Encoder(**encoder), np.frombuffer(noise, "<f4"))
+        for key, channel, encoder, noise in connection.execute(_ACTIVE)
+    }
 
 
-def begin(connection: Connection, channel: str, encoder: Encoder, captions: Floats) -> Generation:
+def begin(connection: Connection, channel: str, encoder: Encoder, reference: Reference) -> Generation:
     """The channel's first generation, unless another process has just made one.
 
-    The reference `captions` are kept with it, so that its baselines stay comparable whatever a later release ships.
+    The reference is kept with it, so that its scores stay comparable whatever a later release ships.
     """
     if channel not in active(connection):
-        row = {
-            "channel": channel,
-            "active": True,
-            "encoder": vars(encoder),
-            "reference": captions.astype("<f2").tobytes(),
-        }
-        connection.execute(sql.insert(generations), row)
+        arrays = {name: values.astype("<f4").tobytes() for name, values in vars(reference).items()}
+        connection.execute(
+            sql.insert(generations), {"channel": channel, "active": True, "encoder": vars(encoder), **arrays}
+        )
     return active(connection)[channel]
 
 
-def reference(connection: Connection, generation: Generation) -> Floats:
-    stored = connection.execute(
-        sql.select(generations.c.reference).where(generations.c.id == generation.id)
-    ).scalar_one()
-    return np.frombuffer(stored, "<f2").astype(np.float32).reshape(-1, generation.encoder.dimensions)
+def captions(connection: Connection, generation: Generation) -> Floats:
+    query = sql.select(generations.c.captions).where(generations.c.id == generation.id)
+    return np.frombuffer(connection.execute(query).scalar_one(), "<f4").reshape(-1, generation.encoder.dimensions)

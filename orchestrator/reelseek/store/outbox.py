@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sql
@@ -27,7 +28,7 @@ def changed_videos(connection: Connection, generation: Generation, since: int) -
 
 
 def count_new(connection: Connection, generation: Generation, since: int) -> int:
-    return connection.execute(_new(generation, since, sql.func.count())).scalar_one()
+    return int(connection.execute(_new(generation, since, sql.func.count())).one()[0])
 
 
 def new_vectors(connection: Connection, generation: Generation, since: int) -> Iterator[Vectors]:
@@ -42,7 +43,7 @@ def _changed(generation: Generation, since: int) -> sql.Select[int]:
     return sql.select(outbox.c.video).where(outbox.c.generation == generation.id, outbox.c.revision > since)
 
 
-def _new(generation: Generation, since: int, *columns: sql.ColumnElement[object]) -> sql.Select[*tuple[object, ...]]:
+def _new(generation: Generation, since: int, *columns: sql.ColumnElement[Any]) -> sql.Select[*tuple[Any, ...]]:
     # Adding 0 keeps SQLite from walking the whole generation by its primary key, when only a few videos changed.
     return sql.select(*columns).where(
         vectors.c.video.in_(_changed(generation, since)), vectors.c.generation + 0 == generation.id

@@ -91,7 +91,7 @@ generations = Table(
     "generations",
     tables,
     Column("id", _Id, primary_key=True),
-    *_required(channel=Text, active=Boolean, encoder=JSON, reference=LargeBinary),
+    *_required(channel=Text, active=Boolean, encoder=JSON, noise=LargeBinary, captions=LargeBinary),
     sqlite_autoincrement=True,
 )
 

@@ -15,7 +15,7 @@ from reelseek.text import fold, tidy
 from reelseek.types import Filter, Ints, Line, Metadata, Video
 
 _LONGEST_VALUE = 500
-_KEYS = sql.bindparam("keys", expanding=True)
+_KEYS = sql.bindparam("keys", type_=sql.BigInteger, expanding=True)
 _VIDEOS = sql.select(videos, paths.c.path).join(paths).where(videos.c.id.in_(_KEYS)).order_by(videos.c.id, paths.c.path)
 _CHANNELS = sql.select(channels).where(channels.c.video.in_(_KEYS)).order_by(channels.c.channel)
 

@@ -18,7 +18,8 @@ def upgrade() -> None:
         sa.Column("channel", sa.Text(), nullable=False),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("encoder", sa.JSON(), nullable=False),
-        sa.Column("reference", sa.LargeBinary(), nullable=False),
+        sa.Column("noise", sa.LargeBinary(), nullable=False),
+        sa.Column("captions", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )

@@ -1,0 +1,55 @@
+"""What the benchmarks share: running the command, timing, and saying where the figures come from."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+COMMAND = str(Path(sys.executable).with_name("reelseek"))
+
+
+def heading(*packages: str) -> None:
+    cpuinfo = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = next((line.split(": ")[1] for line in cpuinfo.splitlines() if "model name" in line), platform.processor())
+    print(f"{name}, {os.cpu_count()} cores, bf16: {'bf16' in cpuinfo};", *(f"{p} {version(p)}" for p in packages))
+
+
+def seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def median_s(calls: Iterable[Callable[[], object]]) -> float:
+    return statistics.median(map(seconds, calls))
+
+
+def reelseek(*words: object) -> str:
+    return subprocess.run([COMMAND, *map(str, words)], stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def watched(*words: object) -> tuple[float, float]:
+    """The seconds that a command takes, and the peak resident memory in GB of it and its children together."""
+    began, peak = time.perf_counter(), 0
+    with psutil.Popen([COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.05)
+    if process.returncode:
+        raise SystemExit(f"reelseek {words[0]} ended with status {process.returncode}")
+    return time.perf_counter() - began, peak / 1e9
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -1,0 +1,98 @@
+"""Real models, on media drawn and spoken here. Each model is exported once, into the usual cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from examples.studio import ball, boat, chart, film, night, snowman, soundtrack, write
+from reelseek import Library
+from reelseek.engine.local import LocalEngine
+from reelseek.settings import load_settings
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+COMMAND = str(Path(sys.executable).with_name("reelseek"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """The developer's own library and settings are out of reach."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "config.toml").write_text('speech_model = "openai/whisper-tiny"')
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("REELSEEK_") and name != "REELSEEK_MODEL_CACHE"]:
+            patch.delenv(name)
+        patch.setenv("REELSEEK_CONFIG", str(folder / "config.toml"))
+        patch.setenv("REELSEEK_LIBRARY", str(folder / "library"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def engine(own_settings):
+    return LocalEngine(load_settings().model_cache)
+
+
+class Counting:
+    """The real engine, with a count of what it is asked, and faults on request."""
+
+    def __init__(self, engine):
+        self.engine, self.calls, self.faults = engine, [], {}
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            self.calls.append(name)
+            if name in self.faults:
+                self.faults[name]()
+            return getattr(self.engine, name)(*arguments)
+
+        return call
+
+
+@pytest.fixture
+def library(tmp_path, engine):
+    with Library(tmp_path / "library", engine=Counting(engine)) as library:
+        yield library
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """Shared, so never changed by a test. The names say nothing of the contents."""
+    folder = tmp_path_factory.mktemp("footage")
+    write(folder / "v1.mp4", film((boat, 7), (ball, 5), (night, 8)))
+    lines = {1: "Sales grew in every region last year.", 8: "Next spring we will open a bakery near the station."}
+    write(folder / "talks/v2.mp4", film((chart, 13)), soundtrack(lines, 13), tags={"title": "Annual review"})
+    write(folder / "v3.mp4", film((snowman, 10)))
+    (folder / "v3.zh.srt").write_text(
+        "1\n00:00:02,000 --> 00:00:05,000\n因为下大雪，学校停课三天。\n", encoding="utf-8"
+    )
+    (folder / "v3.info.json").write_text('{"title": "Oslo diary", "tags": ["Travel", "Norway"], "uploader": "fjord"}')
+    write(folder / "talks/v4.flac", audio=soundtrack({2: "The doctor told him to drink more water and rest."}, 7))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def indexed(tmp_path_factory, footage, engine):
+    """`footage` in a library that is only read."""
+    with Library(tmp_path_factory.mktemp("indexed"), engine=engine) as library:
+        assert library.index(footage).failed == []
+        yield library
+
+
+@pytest.fixture
+def videos(tmp_path, footage):
+    """A copy of `footage` to change."""
+    return shutil.copytree(footage, tmp_path / "videos")
+
+
+def run(*words, **options):
+    return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, **options)
+
+
+def names(found):
+    return [Path(hit.path).name for hit in found.results]

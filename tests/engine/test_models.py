@@ -1,0 +1,74 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from huggingface_hub import snapshot_download
+
+from examples.studio import ball, boat, picture
+from reelseek import ModelError
+from reelseek.engine.local import LocalEngine
+from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL
+
+
+def test_siglip_agrees_with_transformers(engine):
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    model, tokenizer = (kind.from_pretrained(DEFAULT_VISUAL_MODEL) for kind in (AutoModel, AutoTokenizer))
+    images = np.stack([picture(scene).resize((224, 224)) for scene in (ball, boat)])
+    tokens = tokenizer(["ein segelboot"], padding="max_length", max_length=64, return_tensors="pt").input_ids
+    with torch.no_grad():
+        stock = model(tokens, torch.from_numpy(images).movedim(3, 1) / 127.5 - 1)
+    assert np.vecdot(engine.embed_images(DEFAULT_VISUAL_MODEL, images), stock.image_embeds.numpy()).min() > 0.99
+    assert engine.embed_query(DEFAULT_VISUAL_MODEL, "Ein Segelboot") @ stock.text_embeds[0].numpy() > 0.995
+
+
+def test_a_passage_has_the_same_vector_in_any_batch(engine):
+    texts = [f"{'a much longer sentence ' * (number % 7)}number {number}" for number in range(40)]
+    alone = np.stack([engine.embed_query(DEFAULT_TEXT_MODEL, text) for text in texts])
+    assert np.vecdot(engine.embed_passages(DEFAULT_TEXT_MODEL, texts), alone).min() > 0.999
+
+
+def test_an_export_that_strays_is_refused():
+    import torch
+
+    from reelseek_export.checkpoint import ExportError
+    from reelseek_export.graphs import check_parity
+
+    for wrong in ([[1, 0], [0.3, 1]], [[1, 0], [np.nan, 1]]):
+        with pytest.raises(ExportError, match="differs from the original"):
+            check_parity("part", np.array(wrong, np.float32), torch.eye(2))
+
+
+def test_a_local_copy_exports_to_the_same_fingerprint(engine, tmp_path):
+    hub = engine.describe("openai/whisper-tiny")
+    files = ["*.json", "model.safetensors", "merges.txt"]
+    copy = shutil.copytree(snapshot_download("openai/whisper-tiny", allow_patterns=files), tmp_path / "my model")
+    assert LocalEngine(tmp_path / "cache").describe(str(copy)).fingerprint == hub.fingerprint
+
+
+def test_a_model_that_cannot_be_downloaded_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    with pytest.raises(ModelError, match=f"{DEFAULT_VISUAL_MODEL} could not be downloaded"):
+        LocalEngine(tmp_path / "cache").describe(DEFAULT_VISUAL_MODEL)
+    assert not any(path.is_dir() for path in (tmp_path / "cache").iterdir())
+
+
+WATCHED_RUN = """
+import sys
+calls = []
+sys.addaudithook(lambda event, _: event.startswith(("socket.", "subprocess.", "os.fork")) and calls.append(event))
+from reelseek import Library
+library = Library(sys.argv[1])
+assert library.index(sys.argv[2]).indexed and library.search("a boat").results
+assert sys.modules["openvino_telemetry"] is None
+print(sorted(set(calls) & {"socket.connect", "socket.getaddrinfo", "socket.sendto", "os.fork"}), "torch" in sys.modules)
+"""
+
+
+def test_with_its_models_ready_a_run_uses_no_network_and_no_torch(indexed, footage, tmp_path):
+    command = [sys.executable, "-c", WATCHED_RUN, tmp_path, footage]
+    assert subprocess.check_output(command, text=True) == "[] False\n"
