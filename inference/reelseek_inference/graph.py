@@ -1,5 +1,7 @@
 """An exported network, compiled for this CPU by OpenVINO and safe to call from any thread."""
 
+import contextlib
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
@@ -14,6 +16,9 @@ from reelseek_inference.arrays import Floats
 # Weights are int8. Quantising activations as they come, 128 at a time, keeps the cosine to float32
 # above 0.99 with no calibration data; one fixed scale for each tensor brings it down to 0.96.
 _GROUP = 128
+# OpenVINO's bindings build tables on first use and drop the GIL while they do. A second thread that gets there then
+# waits for the table with the GIL held, for ever. So a graph's first pass runs alone.
+_FIRST_PASS = threading.Lock()
 
 
 class Graph:
@@ -31,12 +36,15 @@ class Graph:
         for _ in range(streams):
             self._idle.put(compiled.create_infer_request())
         self._pool = ThreadPoolExecutor(streams)
+        self._has_run = False
 
     def run(self, *inputs: NDArray[Any]) -> Floats:
         """One forward pass over a batch."""
         request = self._idle.get()
         try:
-            output: Floats = request.infer(inputs)[0]
+            with contextlib.nullcontext() if self._has_run else _FIRST_PASS:
+                output: Floats = request.infer(inputs)[0]
+            self._has_run = True
             return output
         finally:
             self._idle.put(request)

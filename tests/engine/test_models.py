@@ -72,3 +72,18 @@ print(sorted(set(calls) & {"socket.connect", "socket.getaddrinfo", "socket.sendt
 def test_with_its_models_ready_a_run_uses_no_network_and_no_torch(indexed, footage, tmp_path):
     command = [sys.executable, "-c", WATCHED_RUN, tmp_path, footage]
     assert subprocess.check_output(command, text=True) == "[] False\n"
+
+
+RACE = """
+import sys
+from pathlib import Path
+import numpy as np
+from reelseek.engine.local import LocalEngine
+sys.setswitchinterval(1e-6)
+print(len(LocalEngine(Path(sys.argv[1])).embed_images(sys.argv[2], np.zeros((4, 224, 224, 3), np.uint8))))
+"""
+
+
+def test_threads_that_make_the_first_pass_together_do_not_deadlock(indexed):
+    command = [sys.executable, "-c", RACE, indexed.settings.model_cache, DEFAULT_VISUAL_MODEL]
+    assert [subprocess.check_output(command, timeout=120) for _ in range(4)] == [b"4\n"] * 4

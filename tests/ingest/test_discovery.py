@@ -32,7 +32,7 @@ def test_each_sidecar_goes_to_its_own_video(tmp_path):
     touch(tmp_path, "talk.mp4", "talk.extra.mp4", "cafe\u0301.mkv", "talk2.mp4")
     touch(tmp_path, "talk.en.vtt", "Talk.SRT", "talk.info.json", "talk.extra.srt", "talk.part2.srt", "café.mkv.ass")
     assert {video: [file.path.name for file in files] for video, files in sidecars_in(tmp_path).items()} == {
-        "talk.mp4": ["Talk.SRT", "talk.en.vtt", "talk.info.json"],
+        "talk.mp4": ["Talk.SRT", "talk.info.json", "talk.en.vtt"],
         "talk.extra.mp4": ["talk.extra.srt"],
         "cafe\u0301.mkv": ["café.mkv.ass"],
     }

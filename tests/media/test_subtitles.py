@@ -62,7 +62,8 @@ def test_encodings(tmp_path, encoding, text):
 def test_rolling_captions_appear_once(tmp_path):
     text = (
         "WEBVTT\n\n00:00.000 --> 00:02.000\n \nwe<00:00:00.500><c> set</c><00:00:01.000><c> sail</c>\n\n"
-        "00:02.000 --> 00:02.010\nwe set sail\n \n\n00:02.010 --> 00:04.000\nwe set sail\nat<00:00:03.000><c> dawn</c>\n"
+        "00:02.000 --> 00:02.010\nwe set sail\n \n\n"
+        "00:02.010 --> 00:04.000\nwe set sail\nat<00:00:03.000><c> dawn</c>\n"
     )
     assert read(tmp_path, text).lines == [Line(0, 2, "we set sail"), Line(2.01, 4, "at dawn")]
 

@@ -55,8 +55,11 @@ class Found:
 
 def canonical(path: str | os.PathLike[str]) -> Path:
     """The absolute path. A link to a file keeps its own name, by which its subtitles go."""
-    given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
     try:
+        os.fsencode(path)
+        if "\0" in os.fspath(path):
+            raise ValueError("it holds a null character")
+        given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
         return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
     except (ValueError, RuntimeError) as error:
         raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error

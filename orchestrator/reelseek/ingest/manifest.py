@@ -76,7 +76,7 @@ def _csv_rows(text: str) -> _Rows:
         raise InputError(f"no column names the videos. Call it one of: {', '.join(_PATH_COLUMNS)}.")
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"two columns are called {repeated[0]}.")
-    reader = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             number = first + 1 + reader.line_num

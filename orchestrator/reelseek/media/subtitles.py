@@ -87,7 +87,7 @@ def _as_subrip(text: str, path: Path) -> str:
         return " --> ".join(f"{h:0>2}:{m:0>2}:{s:0>2},{fraction:0<3}" for h, m, s, fraction in ends)
 
     if text.startswith("WEBVTT"):
-        text = re.sub(r"\n\n(?:NOTE\b(?:.+\n?|\n)(?:.+\n?)*|(?!.*-->).+\n(?=.*-->))", "\n\n", text)
+        text = re.sub(r"(?<=\n\n)(?:NOTE\b.*(?:\n(?!.*-->).+)*|(?!.*-->).+\n(?=.*-->))", "", text)
     return "\n".join(line.strip() for line in _TIMING.sub(strict, text).split("\n")) + "\n\n"
 
 

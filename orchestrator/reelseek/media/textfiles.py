@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from reelseek.errors import InputError
 
@@ -17,7 +17,10 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text in whatever encoding it has, with \\n for line ends."""
-    text = charset_normalizer.from_bytes(read_bytes(path)).best()
-    if text is None:
-        raise InputError(f"{path.name} is not text in any known encoding. Save it as UTF-8.")
-    return io.StringIO(str(text).lstrip("\ufeff"), newline=None).read()
+    data = read_bytes(path)
+    everyday = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, encoding_era=everyday)["encoding"]
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8").read().lstrip("\ufeff")
+    except UnicodeError as error:
+        raise InputError(f"{path.name} is not text in any one encoding. Save it as UTF-8.") from error
