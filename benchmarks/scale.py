@@ -1,14 +1,16 @@
 """Search without the encoders, in a library of generated vectors, beside scoring every segment exactly.
 
-python -m benchmarks.scale [SEGMENTS...] [--frames 6] [--work DIR]
+python -m benchmarks.scale [SEGMENTS...] [--frames 6] [--isotropic] [--work DIR]
 
 Videos fall into topics, a video's segments are alike, and a segment's frames more so. As with SigLIP2, all pictures
-share one direction and all queries another, so that even a right answer has a cosine near 0.15.
+share one direction and all queries another, and variance falls off across dimensions by a power law.
+With --isotropic it does not, which is harder for any index than real vectors are.
 """
 
 import argparse
 import functools
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -32,9 +34,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def directions(random: np.random.Generator, *shape: int) -> np.ndarray:
-    return unit(random.standard_normal((*shape, DIMENSIONS), np.float32))
+    return unit(random.standard_normal((*shape, DIMENSIONS), np.float32) * SPREAD)
 
 
+ISOTROPIC = "--isotropic" in sys.argv
+SPREAD = (np.arange(DIMENSIONS, dtype=np.float32) + 4) ** (0 if ISOTROPIC else -0.5)
 COMMON = directions(np.random.default_rng(0), TOPICS + 2)
 
 
@@ -99,7 +103,7 @@ def exact_scores(video: int, frames: int, queries: np.ndarray) -> np.ndarray:
 def run(segments: int, frames: int, work: Path) -> None:
     videos = segments // SEGMENTS_PER_VIDEO
     queries = query_vectors(videos, frames)
-    with Library(work / f"{segments}x{frames}", engine=Lookup(queries)) as library:
+    with Library(work / f"{segments}-{frames}-{ISOTROPIC}", engine=Lookup(queries)) as library:
         if not library.videos(limit=1).videos:
             print(f"{segments} segments: built in {seconds(lambda: fill(library, videos, frames)):.0f} s")
         exact = np.argsort(-np.stack([exact_scores(video, frames, queries) for video in range(videos)]), axis=0)[:10].T
@@ -123,6 +127,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("segments", type=int, nargs="*", default=[100_000, 1_000_000])
     parser.add_argument("--frames", type=int, default=6, help="in each segment")
+    parser.add_argument("--isotropic", action="store_true")
     parser.add_argument("--work", type=Path, help="keeps the libraries for the next run")
     arguments = parser.parse_args()
     heading("faiss-cpu", "numpy", "sqlalchemy")

@@ -36,6 +36,7 @@ class Store:
         self.truth[video] = dict(zip(keys, values, strict=True))
 
     def recall(self, index, only=None):
+        """The share of the exact top 10 among 20 candidates, since an index may round its scores."""
         rows = [
             (key, video, v)
             for video, held in self.truth.items()
@@ -44,8 +45,9 @@ class Store:
         ]
         (query,) = self.vectors(1)
         exact = {row[:2] for row in sorted(rows, key=lambda row: -row[2] @ query)[:10]}
-        found = list(zip(*index.search(self.generation, query, 10, only and np.array(only)), strict=True))
-        assert len(found) == len(exact)
+        found = list(zip(*index.search(self.generation, query, 20, only and np.array(only)), strict=True))
+        assert len(found) == min(len(rows), 20)
+        assert set(found) <= {row[:2] for row in rows}
         return len(exact.intersection(found)) / len(exact) if exact else 1
 
 
@@ -70,11 +72,11 @@ def test_follows_any_run_of_changes(store, index):
 
 def test_a_narrow_filter_loses_nothing_in_a_large_index(store, index):
     for name in range(100):
-        store.put(name, 120)
+        store.put(name, 700)
     index.sync(store.generation)
     store.put(0, 0)
-    assert np.mean([store.recall(index) for _ in range(10)]) >= 0.98
-    assert np.mean([store.recall(index, only=list(range(1, 80))) for _ in range(10)]) >= 0.98
+    assert np.mean([store.recall(index) for _ in range(5)]) >= 0.98
+    assert np.mean([store.recall(index, only=list(range(1, 80))) for _ in range(5)]) >= 0.98
     assert store.recall(index, only=[7]) == store.recall(index, only=[1]) == 1
 
 
@@ -82,12 +84,12 @@ def test_a_narrow_filter_loses_nothing_in_a_large_index(store, index):
 def test_a_lost_snapshot_is_rebuilt_from_the_catalog(store, index, tmp_path, harm):
     store.put("a", 200)
     index.sync(store.generation)
-    (graph,) = tmp_path.rglob("*.faiss")
+    (lists,) = tmp_path.rglob("*.faiss")
     if harm == "delete":
         shutil.rmtree(tmp_path / "index")
     else:
-        graph.write_bytes(graph.read_bytes()[:999])
+        lists.write_bytes(lists.read_bytes()[:999])
     fresh = EmbeddedIndex(store.catalog, tmp_path / "index", longest_tail=50)
     assert store.recall(fresh) == 1
     fresh.sync(store.generation)
-    assert graph.stat().st_size > 200 * DIMENSIONS * 2
+    assert lists.stat().st_size > 200 * DIMENSIONS

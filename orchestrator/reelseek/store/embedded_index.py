@@ -1,7 +1,9 @@
 """The vector index in this process: a memory-mapped snapshot, an exact tail, and tombstones."""
 
+import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ import faiss
 import numpy as np
 import sqlalchemy as sql
 from filelock import FileLock
+from numpy.typing import NDArray
+from sqlalchemy import Connection
 
 from reelseek.errors import StorageError
 from reelseek.store import outbox, schema, snapshots
@@ -18,10 +22,10 @@ from reelseek.store.snapshots import DEAD, Snapshot
 from reelseek.types import Floats, Generation, Ints
 
 _LONGEST_TAIL = 4096
-_MIN_EF = 256
-_ALWAYS_EXACT = 8192
-_NARROW = 0.2  # a graph search that may return less than this share of the rows misses near ones
 _MOST_DEAD = 0.25
+# How many rows a search reads: all of 50,000, a tenth of a million.
+_LEAST_SCANNED = 50_000
+_SCANNED_PER_ROOT = 100
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,19 @@ class _View:
     listed: int
     """The newest snapshot on disk at the time, usable or not."""
     snapshot: Snapshot
-    videos: Ints
-    """The snapshot's, with tombstones."""
-    alive: Any
-    """Which of its rows count; None for all."""
     tail: Vectors
-    flat: Any
+
+    @cached_property
+    def alive(self) -> NDArray[np.bool_] | None:
+        """Which of the snapshot's rows count; None for all."""
+        return self.snapshot.videos != DEAD if DEAD in self.snapshot.videos else None
+
+    @cached_property
+    def flat(self) -> Any:
+        values = self.tail.values
+        flat = faiss.index_factory(values.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
+        flat.add_sa_codes(values.view(np.uint8))
+        return flat
 
 
 class EmbeddedIndex:
@@ -50,13 +61,14 @@ class EmbeddedIndex:
 
     def search(self, generation: Generation, vector: Floats, limit: int, only: Ints | None) -> tuple[Ints, Ints]:
         view = self._view(generation)
-        in_snapshot = view.alive if only is None else np.isin(view.videos, only)
-        in_tail = None if only is None else np.isin(view.tail.videos, only)
-        old_scores, old = _nearest(view.snapshot.graph, vector, limit, in_snapshot)
-        new_scores, new = _nearest(view.flat, vector, limit, in_tail)
+        snapshot, tail = view.snapshot, view.tail
+        old_scores, old = _nearest(
+            snapshot.lists, vector, limit, view.alive if only is None else _among(snapshot.videos, only)
+        )
+        new_scores, new = _nearest(view.flat, vector, limit, None if only is None else _among(tail.videos, only))
         best = np.argsort(-np.concatenate([old_scores, new_scores]), kind="stable")[:limit]
-        keys = np.concatenate([view.snapshot.keys[old], view.tail.keys[new]])
-        return keys[best], np.concatenate([view.videos[old], view.tail.videos[new]])[best]
+        keys = np.concatenate([snapshot.keys[old], tail.keys[new]])
+        return keys[best], np.concatenate([snapshot.videos[old], tail.videos[new]])[best]
 
     def sync(self, generation: Generation) -> None:
         """Fold the tail into a new snapshot, once it is long enough to slow searches."""
@@ -64,21 +76,30 @@ class EmbeddedIndex:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "lock"), self._catalog.read() as connection:
-                revision = connection.execute(REVISION).scalar_one()
-                base = _usable(folder, generation, snapshots.newest(folder), revision)
-                if not base.revision:
-                    snapshots.clear(folder)
-                changed = outbox.changed_videos(connection, generation, base.revision)
-                worn = np.count_nonzero(base.videos_without(changed) == DEAD) > _MOST_DEAD * len(base.keys)
-                longest = max(self._longest_tail, len(base.keys) // 100)
-                if worn or outbox.count_new(connection, generation, base.revision) > longest:
-                    kept = None if worn else snapshots.load(folder, base.revision, mapped=False)
-                    base = kept or snapshots.empty(generation.encoder.dimensions)
-                    snapshots.save(
-                        folder, base, changed, outbox.new_vectors(connection, generation, base.revision), revision
-                    )
+                self._compact(connection, generation, folder)
         except (OSError, RuntimeError) as error:
             raise StorageError(f"the index in {folder} cannot be written: {error}. Finished work is kept.") from error
+
+    def _compact(self, connection: Connection, generation: Generation, folder: Path) -> None:
+        revision = connection.execute(REVISION).scalar_one()
+        base = _usable(folder, snapshots.newest(folder), revision)
+        if not base.revision:
+            snapshots.clear(folder)
+        changed = outbox.changed_videos(connection, generation, base.revision)
+        kept = int(np.count_nonzero(base.videos_without(changed) != DEAD))
+        new = outbox.count_new(connection, generation, base.revision)
+        worn = kept < (1 - _MOST_DEAD) * len(base.keys)
+        if kept + new <= self._longest_tail:
+            snapshots.clear(folder)
+        elif worn or new > max(self._longest_tail, kept // 100):
+            base = (
+                snapshots.load(folder, base.revision, mapped=False)
+                if base.suits(kept + new) and not worn
+                else Snapshot()
+            )
+            if not base.revision:
+                base = snapshots.trained(outbox.new_vectors(connection, generation, 0), kept + new)
+            snapshots.save(folder, base, changed, outbox.new_vectors(connection, generation, base.revision), revision)
 
     def _view(self, generation: Generation) -> _View:
         folder = self._folder / str(generation.id)
@@ -86,49 +107,48 @@ class EmbeddedIndex:
             listed = snapshots.newest(folder)  # before the revision, which then cannot be the older of the two
             revision = connection.execute(REVISION).scalar_one()
             view = self._views.get(generation.id)
-            if view and (view.listed, view.revision) == (listed, revision):
-                return view
-            if view and view.listed == listed:
-                snapshot, since, videos, tail = view.snapshot, view.revision, view.videos, view.tail
-            else:
-                snapshot = _usable(folder, generation, listed, revision)
-                since, videos = snapshot.revision, snapshot.videos
-                tail = Vectors(videos[:0], videos[:0], np.empty((0, generation.encoder.dimensions), np.float16))
-            changed = outbox.changed_videos(connection, generation, since)
-            videos = np.where(np.isin(videos, changed), DEAD, videos)
-            stays = ~np.isin(tail.videos, changed)
-            parts = [[column[stays] for column in vars(tail).values()]]
-            parts += [list(vars(chunk).values()) for chunk in outbox.new_vectors(connection, generation, since)]
-            tail = Vectors(*map(np.concatenate, zip(*parts, strict=True)))
-            flat = faiss.IndexScalarQuantizer(
-                tail.values.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
-            )
-            flat.add_sa_codes(tail.values.view(np.uint8))
-            alive = videos != DEAD
-            view = _View(revision, listed, snapshot, videos, None if alive.all() else alive, tail, flat)
+            if view is None or view.listed != listed:
+                snapshot = _usable(folder, listed, revision)
+                no_values = np.empty((0, generation.encoder.dimensions), np.float16)
+                view = _View(
+                    snapshot.revision, listed, snapshot, Vectors(snapshot.keys[:0], snapshot.keys[:0], no_values)
+                )
+            if view.revision != revision:
+                view = _caught_up(connection, generation, view, revision)
             self._views[generation.id] = view
             return view
 
 
-def _usable(folder: Path, generation: Generation, listed: int, revision: int) -> Snapshot:
+def _caught_up(connection: Connection, generation: Generation, view: _View, revision: int) -> _View:
+    changed = outbox.changed_videos(connection, generation, view.revision)
+    stays = ~np.isin(view.tail.videos, changed)
+    parts = [[column[stays] for column in vars(view.tail).values()]]
+    parts += [list(vars(chunk).values()) for chunk in outbox.new_vectors(connection, generation, view.revision)]
+    snapshot = replace(view.snapshot, videos=view.snapshot.videos_without(changed))
+    return _View(revision, view.listed, snapshot, Vectors(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def _usable(folder: Path, listed: int, revision: int) -> Snapshot:
     """A snapshot from the catalog's future, as after restoring a backup, is of no use."""
-    snapshot = snapshots.load(folder, listed, mapped=True) if 0 < listed <= revision else None
-    return snapshot or snapshots.empty(generation.encoder.dimensions)
+    return snapshots.load(folder, listed, mapped=True) if 0 < listed <= revision else Snapshot()
 
 
-def _nearest(index: Any, vector: Floats, limit: int, allowed: Any) -> tuple[Floats, Ints]:
+def _among(videos: Ints, only: Ints) -> NDArray[np.bool_]:
+    wanted = np.zeros(max(videos.max(initial=0), only.max(initial=0)) + 1, np.bool_)
+    wanted[only] = True
+    return wanted.take(videos)
+
+
+def _nearest(index: Any, vector: Floats, limit: int, allowed: NDArray[np.bool_] | None) -> tuple[Floats, Ints]:
     """Scores and row numbers, among the rows where `allowed` is true."""
-    count = index.ntotal if allowed is None else int(np.count_nonzero(allowed))
+    count = 0 if index is None else index.ntotal if allowed is None else int(np.count_nonzero(allowed))
     if not count:
         return np.empty(0, np.float32), np.empty(0, np.int64)
-    limit, share = min(limit, count), count / index.ntotal
     chosen = {} if allowed is None else {"sel": faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))}
-    is_graph = isinstance(index, faiss.IndexHNSW)
-    if is_graph and count > _ALWAYS_EXACT and share > _NARROW:
-        options = faiss.SearchParametersHNSW(efSearch=int(max(limit, _MIN_EF) / share), **chosen)
-        scores, rows = index.search(vector[None], limit, params=options)
-        if rows[0, -1] >= 0:
-            return scores[0], rows[0]
-    exact = faiss.downcast_index(index.storage) if is_graph else index
-    scores, rows = exact.search(vector[None], limit, params=faiss.SearchParameters(**chosen))
-    return scores[0], rows[0]
+    options = faiss.SearchParameters(**chosen)
+    if isinstance(index, faiss.IndexIVF):
+        # As many allowed rows are read whatever the filter, so a narrow one has every list searched.
+        scanned = max(_LEAST_SCANNED, _SCANNED_PER_ROOT * math.sqrt(index.ntotal))
+        options = faiss.SearchParametersIVF(nprobe=min(math.ceil(index.nlist * scanned / count), index.nlist), **chosen)
+    scores, rows = index.search(vector[None], min(limit, count), params=options)
+    return scores[rows >= 0], rows[rows >= 0]
