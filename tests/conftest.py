@@ -10,7 +10,7 @@ import hypothesis
 import pytest
 
 from examples.studio import ball, boat, chart, film, night, snowman, soundtrack, write
-from reelseek import Library
+from reelseek import Library, ModelError
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import load_settings
 
@@ -52,6 +52,10 @@ class Counting:
             return getattr(self.engine, name)(*arguments)
 
         return call
+
+
+def unavailable():
+    raise ModelError("no network")
 
 
 @pytest.fixture

@@ -25,7 +25,13 @@ def test_channels_may_be_typed_loosely(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "named"), [("chanels = []", "chanels"), ("frame_interval_s = 0", "frame_interval_s"), ("a = ", "TOML")]
+    ("text", "named"),
+    [
+        ("chanels = []", "chanels"),
+        ("frame_interval_s = 0", "frame_interval_s"),
+        ("library = ''", "library"),
+        ("a = ", "TOML"),
+    ],
 )
 def test_a_wrong_setting_is_named(file, text, named):
     file.write_text(text)

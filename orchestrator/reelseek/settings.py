@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from reelseek.errors import UsageError
@@ -20,7 +20,13 @@ def split_names(value: Any) -> Any:
     return value.lower().replace(",", " ").split() if isinstance(value, str) else value
 
 
-_Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+def _folder(value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value).strip():
+        raise ValueError("it must name a folder")
+    return Path(value).expanduser().absolute()
+
+
+_Folder = Annotated[Path, BeforeValidator(_folder)]
 
 
 class Settings(BaseSettings):

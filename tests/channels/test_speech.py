@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from examples.studio import RATE, chart, film, soundtrack, write
+from tests.conftest import unavailable
 
 FERRY, WINTER = "The ferry leaves the harbour at seven every morning.", "In winter the crossing takes much longer."
 
@@ -76,6 +77,12 @@ def test_subtitles_that_cover_the_speech_replace_whisper(library, talk):
     assert [line.text for line in transcribed(library, talk)] == ["Sale a las siete.", "Tarda mucho."]
     assert "transcribe" not in library.engine.calls
     assert library.video(talk).language == "es"
+
+
+def test_subtitles_work_where_whisper_cannot_be_had(library, talk):
+    library.engine.faults["transcribe"] = unavailable
+    talk.with_suffix(".srt").write_text(cue(1, 5, "At seven.") + cue(22, 26, "Much longer."))
+    assert (len(transcribed(library, talk)), library.video(talk).language) == (2, None)
 
 
 def test_embedded_subtitles_replace_whisper(library, talk):

@@ -8,7 +8,7 @@ import pytest
 
 from examples.studio import ball, film, night, write
 from reelseek import Filter, Library, ModelError, NotFoundError, Report
-from tests.conftest import names
+from tests.conftest import names, unavailable
 
 CUE = "1\n00:00:01,000 --> 00:00:03,000\n{}\n"
 
@@ -81,7 +81,7 @@ def test_new_content_at_a_path_replaces_the_old(library, tmp_path):
 
 
 def test_a_manifest_is_remembered(library, videos, tmp_path):
-    (tmp_path / "notes.csv").write_text("path,title,year\nvideos/v1.mp4,Regatta,2019\n")
+    (tmp_path / "notes.csv").write_text("path,title,year\nvideos/v1.mp4,Regatta,2019.0\n")
     library.index(videos, channels="description", manifest=tmp_path / "notes.csv")
     assert again(library, videos, channels="description") == (Report(0, 4, []), set())
     assert names(library.search("regatta", filter=Filter(metadata={"Year": 2019}))) == ["v1.mp4"]
@@ -108,9 +108,6 @@ def test_bad_files_are_listed_and_the_rest_go_on(library, videos):
 
 
 def test_a_transcript_outlives_a_failure_to_embed_it(library, videos):
-    def unavailable():
-        raise ModelError("no network")
-
     library.engine.faults["embed_passages"] = unavailable
     assert library.index(videos / "talks/v4.flac", channels="speech").failed[0].reason == "no network"
     assert library.search("doctor").confident

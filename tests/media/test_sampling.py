@@ -38,8 +38,9 @@ def test_a_static_slide_costs_one_frame(tmp_path):
         HD | {"options": FIXED_GROUPS | {"x264-params": "open-gop=1"}},
         HD | {"codec": "libx265", "options": {"x265-params": "keyint=60:scenecut=0:log-level=none"}},
         HD | {"codec": "mjpeg"},
+        HD | {"options": FIXED_GROUPS | {"tune": "zerolatency", "maxrate": "300k", "bufsize": "100k"}},
     ],
-    ids=["small", "hd", "open groups", "hevc", "all key frames"],
+    ids=["small", "hd", "open groups", "hevc", "all key frames", "live stream"],
 )
 def test_a_short_shot_between_key_frames_is_found_with_its_ends(tmp_path, encoding):
     path = write(tmp_path / "a.mov", film((boat, 4.6), (night, 0.6), (boat, 5), fps=30), **encoding)

@@ -21,6 +21,7 @@ SAME = {
     "windows line ends": SRT.replace("\n", "\r\n"),
     "old mac line ends": SRT.replace("\n", "\r"),
     "no numbers": SRT.replace("1\n00", "00").replace("2\n00", "00"),
+    "padded and joined": SRT.replace("please.", "please.\0").replace("\n2\n", "\n\ufeff2\n"),
     "no blank line": SRT.replace("\n\n", "\n"),
     "stray spaces": "\n\n" + SRT.replace("\n", " \n  "),
     "loose times": SRT.replace("00:00:02,500", "0:0:2.5").replace(" --> 00:01", "->00:01"),

@@ -4,7 +4,7 @@ import pytest
 
 from examples.studio import ball, boat, chart, film, night, picture, snowman, write
 from reelseek import Filter, Library, ModelError, UsageError
-from tests.conftest import Counting, names
+from tests.conftest import Counting, names, unavailable
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,6 @@ def test_a_query_is_never_syntax(indexed, syntax):
 @pytest.mark.parametrize(
     ("wanted", "expected"),
     [
-        ({"language": "English"}, None),
         ({"language": "eng"}, {"v2.mp4", "v4.flac"}),
         ({"language": "zh-CN"}, {"v3.mp4"}),
         ({"min_duration_s": 9, "max_duration_s": 15}, {"v2.mp4", "v3.mp4"}),
@@ -82,11 +81,7 @@ def test_a_query_is_never_syntax(indexed, syntax):
     ],
 )
 def test_filters(indexed, wanted, expected):
-    if expected is None:
-        with pytest.raises(UsageError, match="not a language code"):
-            indexed.search("water", filter=Filter(**wanted))
-    else:
-        assert set(names(indexed.search("water", filter=Filter(**wanted)))) == expected
+    assert set(names(indexed.search("water", filter=Filter(**wanted)))) == expected
 
 
 def test_a_folder_filter_matches_whole_names(indexed, footage):
@@ -107,6 +102,7 @@ def test_weights_tip_the_balance(indexed):
     [
         ({"query": " \n"}, "empty"),
         ({"query": "x", "top_k": 0}, "top_k"),
+        ({"query": "x", "filter": Filter(language="English")}, "not a language code"),
         ({"query": "x", "channels": ["smell"]}, "smell"),
         ({"query": "x", "weights": {"visual": -1}}, "weight"),
         ({"image": b"x", "channels": ["speech"]}, "image"),
@@ -118,9 +114,6 @@ def test_a_wrong_request_is_named(indexed, options, message):
 
 
 def test_without_its_models_a_library_still_answers_by_keyword(indexed, engine):
-    def unavailable():
-        raise ModelError("no network")
-
     with Library(indexed.settings.library, engine=Counting(engine)) as library:
         library.engine.faults["embed_query"] = unavailable
         found = library.search("bakery")

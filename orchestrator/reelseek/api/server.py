@@ -1,12 +1,13 @@
 """Binding an address and serving on it."""
 
+import contextlib
 import socket
 
 import uvicorn
 
 from reelseek.api.app import create_app
 from reelseek.api.guard import is_loopback
-from reelseek.errors import UsageError
+from reelseek.errors import ModelError, UsageError
 from reelseek.library import Library
 
 
@@ -21,5 +22,7 @@ def listen(library: Library, host: str, port: int) -> socket.socket:
 
 def serve(library: Library, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM."""
+    with contextlib.suppress(ModelError):  # /readyz reports it, and searches answer as far as they can
+        library.warm_up()
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     uvicorn.Server(uvicorn.Config(create_app(library), log_level="warning", access_log=False)).run([listener])

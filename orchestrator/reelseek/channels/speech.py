@@ -1,5 +1,6 @@
 """What is said: from subtitles where they cover the speech, and from Whisper elsewhere."""
 
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from reelseek.channels.passages import passages
 from reelseek.channels.protocol import Reached, Source, digest_of
 from reelseek.channels.windows import Window, speech_windows
 from reelseek.engine.protocol import Engine
+from reelseek.errors import ModelError
 from reelseek.media import subtitles
 from reelseek.text import terms
 from reelseek.types import Line, Span, Text
@@ -67,7 +69,8 @@ class Speech:
         if spoken:
             return lines, spoken.most_common(1)[0][0]
         if covered and not labelled:
-            return lines, self._engine.transcribe(self._model, [covered[0].audio], None)[0][0]
+            with contextlib.suppress(ModelError):  # the subtitles are of use even if their language stays unknown
+                return lines, self._engine.transcribe(self._model, [covered[0].audio], None)[0][0]
         return lines, labelled
 
 

@@ -44,7 +44,9 @@ def identify(catalog: Catalog, found: Iterable[File], progress: Progress) -> Ide
         else:
             result.failed.append(Failure(str(file.path), str(reason)))
     result.moved = {file.path for file in unknown if file.path in result.keys and result.keys[file.path] not in added}
-    if len(result.failed) < len(unknown):
+    with catalog.read() as connection:
+        replaced = files.pathless(connection)
+    if replaced:
         with catalog.write() as connection:  # only now, since content that lost one path may have turned up at another
             files.drop_pathless(connection)
     result.keys = {file.path: result.keys[file.path] for file in found if file.path in result.keys}

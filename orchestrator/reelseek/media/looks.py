@@ -15,6 +15,7 @@ from reelseek.types import Pixels
 
 _STEP_S = 0.24
 _COSTLY_PIXELS = 500_000  # from here on, decoding costs more than the encoder does
+_CUT_SHARE = 0.25
 _LONGEST_GROUP = 600
 
 
@@ -92,14 +93,15 @@ def _groups(coded: Iterable[Packet]) -> Iterator[tuple[list[Packet], Packet | No
 def _worth_decoding(group: list[Packet], next_key: Packet, max_gap_s: float) -> int:
     """How many of the group's packets to decode: past its last cut, and to within `max_gap_s` of the next key frame.
 
-    A cut shows without decoding, as a packet far larger than those around it and near a key frame's size.
+    A cut shows without decoding, as a packet that is large beside a key frame's. So does fast motion, which is
+    then decoded as well: at a constant bit rate, nothing else tells the two apart.
     """
     sizes = np.array([packet.size for packet in group[1:]])
     times = [packet.pts for packet in (*group, next_key) if packet.pts is not None]
     if not len(sizes) or len(times) <= len(group):
         return len(group)
     times_s = np.array(times) * float(next_key.time_base)
-    cut_size = max(0.3 * min(group[0].size, next_key.size), 2 * float(np.quantile(sizes, 0.75)))
+    cut_size = _CUT_SHARE * min(group[0].size, next_key.size)
     cuts_s = times_s[1:-1][sizes > cut_size] + _STEP_S
     until_s = max(itertools.chain([times_s[-1] - max_gap_s], cuts_s))
     reached = np.flatnonzero(times_s[:-1] >= until_s)

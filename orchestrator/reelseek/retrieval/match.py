@@ -9,7 +9,7 @@ from reelseek.retrieval.query import Query
 from reelseek.types import Ints, Span
 
 _WIDEST = 16_384
-_LEAST_PER_VIDEO = 6
+_LEAST_PER_VIDEO = 4
 
 
 class Match(NamedTuple):

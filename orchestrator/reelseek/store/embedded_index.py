@@ -23,9 +23,7 @@ from reelseek.types import Floats, Generation, Ints
 
 _LONGEST_TAIL = 4096
 _MOST_DEAD = 0.25
-# How many rows a search reads: all of 50,000, a tenth of a million.
-_LEAST_SCANNED = 50_000
-_SCANNED_PER_ROOT = 100
+_SCANNED_PER_ROOT = 200  # times the square root of the rows: a search reads all of 40,000, and a fifth of a million
 
 
 @dataclass(frozen=True)
@@ -148,7 +146,7 @@ def _nearest(index: Any, vector: Floats, limit: int, allowed: NDArray[np.bool_] 
     options = faiss.SearchParameters(**chosen)
     if isinstance(index, faiss.IndexIVF):
         # As many allowed rows are read whatever the filter, so a narrow one has every list searched.
-        scanned = max(_LEAST_SCANNED, _SCANNED_PER_ROOT * math.sqrt(index.ntotal))
+        scanned = _SCANNED_PER_ROOT * math.sqrt(index.ntotal)
         options = faiss.SearchParametersIVF(nprobe=min(math.ceil(index.nlist * scanned / count), index.nlist), **chosen)
     scores, rows = index.search(vector[None], min(limit, count), params=options)
     return scores[rows >= 0], rows[rows >= 0]

@@ -1,7 +1,7 @@
 """Which content lies at which path."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -106,9 +106,13 @@ def detach(connection: Connection, condition: sql.ColumnElement[bool]) -> list[P
     return [Path(os.fsdecode(path)) for path in gone]
 
 
+def pathless(connection: Connection) -> Sequence[int]:
+    return connection.scalars(sql.select(videos.c.id).where(~videos.c.id.in_(sql.select(paths.c.video)))).all()
+
+
 def drop_pathless(connection: Connection) -> None:
     """Remove each video that no path holds any longer, with everything derived from it."""
-    for key in connection.scalars(sql.select(videos.c.id).where(~videos.c.id.in_(sql.select(paths.c.video)))).all():
+    for key in pathless(connection):
         evidence.forget(connection, key)
         connection.execute(sql.delete(videos).where(videos.c.id == key))
 

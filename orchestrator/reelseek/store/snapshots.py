@@ -18,6 +18,7 @@ DEAD = 0
 """Stands for the video in rows that no longer count."""
 
 _TRAINING_ROWS_PER_LIST = 40
+_ROWS_FOR_ALL_CORES = 250_000  # below this, waking other cores for one search costs the encoders more than it saves
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -60,6 +61,7 @@ def load(folder: Path, revision: int, *, mapped: bool) -> Snapshot:
         lists = faiss.read_index(str(folder / f"{revision}/lists.faiss"), faiss.IO_FLAG_MMAP_IFC if mapped else 0)
     except (OSError, RuntimeError, ValueError, EOFError):
         return Snapshot()
+    lists.parallel_mode = int(lists.ntotal > _ROWS_FOR_ALL_CORES)
     return Snapshot(revision, lists, keys, videos) if lists.ntotal == len(keys) else Snapshot()
 
 

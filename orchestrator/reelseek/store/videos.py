@@ -1,6 +1,7 @@
 """Videos as users see them, and the filters that choose among them."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from reelseek.text import fold, tidy
 from reelseek.types import Filter, Ints, Line, Metadata, Video
 
 _LONGEST_VALUE = 500
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
 _KEYS = sql.bindparam("keys", type_=sql.BigInteger, expanding=True)
 _VIDEOS = sql.select(videos, paths.c.path).join(paths).where(videos.c.id.in_(_KEYS)).order_by(videos.c.id, paths.c.path)
 _CHANNELS = sql.select(channels).where(channels.c.video.in_(_KEYS)).order_by(channels.c.channel)
@@ -98,8 +100,7 @@ def matching(connection: Connection, wanted: Filter, video_ids: Sequence[str] | 
 def _folded(value: str | float | Sequence[str | float]) -> list[str]:
     """Values as they are compared, so that 2024, 2024.0 and "2024" are one."""
     values = [value] if isinstance(value, str | int | float) else value
-    texts = (str(item).removesuffix(".0") if isinstance(item, float) else str(item) for item in values)
-    return [fold(text)[:_LONGEST_VALUE] for text in texts]
+    return [_WHOLE_NUMBER.sub(r"\1", fold(str(item)))[:_LONGEST_VALUE] for item in values]
 
 
 def _grouped(
