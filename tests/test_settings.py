@@ -7,6 +7,7 @@ from reelseek.settings import load_settings
 @pytest.fixture
 def file(tmp_path, monkeypatch):
     monkeypatch.setenv("REELSEEK_CONFIG", str(tmp_path / "config.toml"))
+    monkeypatch.delenv("REELSEEK_LIBRARY")
     return tmp_path / "config.toml"
 
 

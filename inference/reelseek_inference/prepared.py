@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -56,8 +57,9 @@ def prepare(model: str, cache: Path) -> Path:
 
 
 def _export(model: str, folder: Path) -> None:
-    draft = folder.with_name("draft")
-    shutil.rmtree(draft, ignore_errors=True)
+    for abandoned in folder.parent.glob(".draft-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    draft = folder.with_name(f".draft-{uuid.uuid4().hex}")  # its own, since a killed run's export may still be writing
     draft.mkdir()
     try:
         # -P keeps a file in the user's working directory from shadowing a module.

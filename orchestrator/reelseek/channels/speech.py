@@ -17,7 +17,7 @@ from reelseek.text import terms
 from reelseek.types import Line, Span, Text
 
 _COVERED = 0.6
-_BATCH = 8
+_BATCH = 4  # the decoder holds about 200 MB for each window
 
 
 class Speech:

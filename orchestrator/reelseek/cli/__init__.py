@@ -1,6 +1,8 @@
 """The `reelseek` command. Heavy modules are imported inside commands, so that --help is instant."""
 
+import contextlib
 import io
+import os
 import sys
 
 import typer
@@ -32,6 +34,16 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except SystemExit as finished:
+        _leave(int(finished.code or 0))
     except ReelseekError as error:
         warn(f"reelseek: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        _leave(2 if isinstance(error, UsageError) else 1)
+
+
+def _leave(status: int) -> None:
+    """The library is closed by now, and freeing the models piece by piece would take a third of a second."""
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)

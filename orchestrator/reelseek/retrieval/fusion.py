@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from reelseek.retrieval.calibration import AGREEMENT
 from reelseek.retrieval.match import Match
@@ -32,30 +33,33 @@ def moments(matches: Iterable[Match], tighten: Callable[[Match], Span], group_by
     taken: dict[int, list[Span]] = {}
     for odds, group in _groups(matches):
         video = group[0].video
-        if group_by == "video" and video in taken:
+        spans = taken.setdefault(video, [])
+        if spans and (group_by == "video" or all(any(_within(match, old) for old in spans) for match in group)):
             continue
         evidence = [(match, tighten(match)) for match in group]
         # A title tells which video, but not when.
         span = next((span for _, span in evidence if span.end_s < math.inf), evidence[0][1])
-        spans = taken.setdefault(video, [])
         if not any(span.shared_s(old) >= _SAME_MOMENT * min(span.length_s, old.length_s) > 0 for old in spans):
             spans.append(span)
             yield Moment(video, span, odds, evidence)
 
 
+def _within(match: Match, span: Span) -> bool:
+    return span.start_s <= match.start_s and match.end_s <= span.end_s
+
+
 def _groups(matches: Iterable[Match]) -> list[tuple[float, list[Match]]]:
     """Each match with, if it is good, the best good match of each other channel at the same time."""
     ranked = sorted(matches, key=lambda match: (-match.odds, match.video, match.start_s))
-    good: dict[int, list[Match]] = {}
+    good: dict[int, dict[str, list[Match]]] = {}
     for match in ranked:
         if match.odds > 0:
-            good.setdefault(match.video, []).append(match)
+            good.setdefault(match.video, {}).setdefault(match.channel, []).append(match)
     groups = []
     for match in ranked:
-        group = {match.channel: match}
-        for other in good[match.video] if match.odds > 0 and match.end_s < math.inf else ():
-            if other.start_s < match.end_s and match.start_s < other.end_s:
-                group.setdefault(other.channel, other)
-        members = sorted(group.values(), reverse=True)
-        groups.append((combined(member.odds for member in members), members))
+        members = [match]
+        for channel, others in good[match.video].items() if match.odds > 0 and match.end_s < math.inf else ():
+            if channel != match.channel:
+                members += islice((o for o in others if o.start_s < match.end_s and match.start_s < o.end_s), 1)
+        groups.append((combined(member.odds for member in members), sorted(members, reverse=True)))
     return sorted(groups, key=lambda group: -group[0])
