@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.retrieval.bm25 import Bm25
+from reelseek.retrieval.frames import widened
 from reelseek.retrieval.fusion import combined, moments
 from reelseek.retrieval.match import Match, shortlist
 from reelseek.retrieval.query import Query
@@ -45,3 +46,9 @@ def test_rare_terms_carry_a_keyword_match():
     bm25 = Bm25(["the", "quokka"], Counter({"": 1000, "the": 900, "quokka": 2}))
     assert bm25.essential() == ["quokka"]
     assert bm25.score("the the the cat") < 0.1 < 0.9 < bm25.score("a quokka smiles")
+
+
+def test_every_finite_half_widens_exactly():
+    halves = np.arange(1 << 16, dtype="<u2").view("<f2")
+    finite = halves[np.isfinite(halves)]
+    assert np.array_equal(widened(finite.tobytes()), finite.astype(np.float32))

@@ -73,7 +73,7 @@ class FrameScorer:
         scale, channel = self._scale, self._generation.channel
         if not rows:
             return
-        vectors = _widened(b"".join(row.frames for row in rows), len(self._vector))
+        vectors = widened(b"".join(row.frames for row in rows)).reshape(-1, len(self._vector))
         baselines = np.frombuffer(b"".join(row.baselines for row in rows), "<f4")
         edges_s = [np.frombuffer(row.edges_s, "<f8") for row in rows]
         lengths_s = np.concatenate([edges[1:] - edges[:-1] for edges in edges_s])
@@ -101,6 +101,11 @@ def span_around(peak: int, fit: Floats, edges_s: NDArray[np.float64]) -> Span:
     return Span(float(edges_s[peak - back]), float(edges_s[peak + 1 + on]))
 
 
-def _widened(halves: bytes, dimensions: int) -> Floats:
-    vectors: Floats = np.frombuffer(halves, "<f2").astype(np.float32).reshape(-1, dimensions)
-    return vectors
+def widened(halves: bytes) -> Floats:
+    """Finite float16 values as float32, exactly. NumPy's own cast takes several times as long, a fifth of a search."""
+    bits = np.frombuffer(halves, "<i2").astype(np.int32)
+    bits <<= 13
+    bits &= ~0x70000000  # the copies of the sign that widening left in the exponent
+    values = bits.view(np.float32)
+    values *= 2.0**112  # the difference between the two formats' exponent biases
+    return values

@@ -23,7 +23,6 @@ from reelseek.types import Floats, Generation, Ints
 
 _LONGEST_TAIL = 4096
 _MOST_DEAD = 0.25
-_SCANNED_PER_ROOT = 200  # times the square root of the rows: a search reads all of 40,000, and a fifth of a million
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ def _nearest(index: Any, vector: Floats, limit: int, allowed: NDArray[np.bool_] 
     options = faiss.SearchParameters(**chosen)
     if isinstance(index, faiss.IndexIVF):
         # As many allowed rows are read whatever the filter, so a narrow one has every list searched.
-        scanned = _SCANNED_PER_ROOT * math.sqrt(index.ntotal)
+        scanned = 50 * index.ntotal**0.6  # all of 17,000, half of 100,000, a fifth of a million
         options = faiss.SearchParametersIVF(nprobe=min(math.ceil(index.nlist * scanned / count), index.nlist), **chosen)
     scores, rows = index.search(vector[None], min(limit, count), params=options)
     return scores[rows >= 0], rows[rows >= 0]
