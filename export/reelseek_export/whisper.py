@@ -10,8 +10,9 @@ from transformers import WhisperFeatureExtractor, WhisperModel
 
 from reelseek_export.checkpoint import fingerprint
 from reelseek_export.graphs import check_parity, write_graph
+from reelseek_inference.arrays import RATE
 from reelseek_inference.prepared import Card
-from reelseek_inference.whisper import RATE, Whisper
+from reelseek_inference.whisper import Whisper
 
 
 def export(checkpoint: Path, out: Path) -> Card:

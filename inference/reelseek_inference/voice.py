@@ -4,9 +4,8 @@ import numpy as np
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 from numpy.typing import NDArray
 
-from reelseek_inference.arrays import Floats
+from reelseek_inference.arrays import RATE, WINDOW, Floats
 
-_RATE = 16_000
 # Slow to start, so that music stays out, and slower to stop: on a poor line the detector's belief sags mid-sentence.
 _OPTIONS = VadOptions(
     threshold=0.5,
@@ -24,5 +23,5 @@ def find_speech(audio: Floats) -> NDArray[np.int64]:
     stretches = np.array([(stretch["start"], stretch["end"]) for stretch in found], np.int64).reshape(-1, 2)
     # A short gap between two stretches is as often missed speech as silence, and costs little to keep.
     starts, ends, before = stretches[1:, 0], stretches[1:, 1], stretches[:-1, 1]
-    stretches[1:, 0] = np.where(starts - before < 2 * _RATE, np.maximum(before, ends - 30 * _RATE), starts)
+    stretches[1:, 0] = np.where(starts - before < 2 * RATE, np.maximum(before, ends - WINDOW), starts)
     return stretches

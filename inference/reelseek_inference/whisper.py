@@ -16,11 +16,9 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
 
-from reelseek_inference.arrays import Floats
+from reelseek_inference.arrays import RATE, WINDOW, Floats
 from reelseek_inference.graph import Graph
 
-RATE = 16_000
-_WINDOW = 30 * RATE
 _TICK_S = 0.02
 _SURE_OF_LANGUAGE = 0.9
 _LEFTOVER_S = 2.0
@@ -70,7 +68,7 @@ class Whisper:
         return heard
 
     def encode(self, windows: Sequence[Floats]) -> Floats:
-        padded = (np.pad(window, (0, _WINDOW - len(window))) for window in windows)
+        padded = (np.pad(window, (0, WINDOW - len(window))) for window in windows)
         return self._encoder.run_rows(np.stack([self._mel(window, padding=0) for window in padded]))
 
     def _tokenizer_for(self, language: str) -> Tokenizer:
