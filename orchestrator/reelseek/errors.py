@@ -23,3 +23,7 @@ class ModelError(ReelseekError):
 
 class StorageError(ReelseekError):
     """The library cannot be opened or written."""
+
+
+class VectorIndexError(StorageError):
+    """The vector index cannot be reached. The catalog is whole, and the index catches up from it later."""

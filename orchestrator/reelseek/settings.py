@@ -42,6 +42,12 @@ class Settings(BaseSettings):
     speech_model: str = "openai/whisper-small"
     frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
     api_key: SecretStr | None = None
+    triton_url: str | None = None
+    milvus_uri: str | None = None
+    milvus_token: SecretStr | None = None
+    milvus_ef: int = Field(default=256, ge=16, le=32_768)
+    database_url: SecretStr | None = None
+    deadline_s: float = Field(default=5, gt=0, le=600)
 
     @classmethod
     def settings_customise_sources(
