@@ -25,9 +25,7 @@ from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.search import search
 from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, load_settings, split_names
 from reelseek.store import files, generations, videos
-from reelseek.store.catalog import Catalog
-from reelseek.store.embedded_index import EmbeddedIndex
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.opening import open_catalog, open_index
 from reelseek.text import language_code
 from reelseek.types import Filter, Line, Page, Report, Results, Video
 
@@ -40,9 +38,9 @@ class Library:
     def __init__(self, folder: PathLike | None = None, *, engine: Engine | None = None, **settings: Any) -> None:
         """Open the library, or create it. `settings` override the environment and the settings file."""
         self.settings = load_settings(library=folder, **settings)
-        self.catalog = Catalog(self.settings.library)
+        self.catalog = open_catalog(self.settings)
         self.engine = engine or LocalEngine(self.settings.model_cache)
-        self._vectors: VectorIndex = EmbeddedIndex(self.catalog, self.settings.library / "index")
+        self._vectors = open_index(self.catalog, self.settings)
 
     def __enter__(self) -> Self:
         return self
@@ -51,6 +49,7 @@ class Library:
         self.close()
 
     def close(self) -> None:
+        self._vectors.close()
         self.catalog.close()
 
     def index(
@@ -129,6 +128,14 @@ class Library:
         for generation in active.values():
             self._vectors.sync(generation)
         return removed
+
+    def reindex(self, *, vectors_only: bool) -> dict[str, int]:
+        """Write the vector index again from the catalog, with no model run. Returns each channel's count of vectors."""
+        if not vectors_only:
+            raise UsageError("only the vector index can be rebuilt. Give --vectors-only, or index into a new library.")
+        with self.catalog.read() as connection:
+            active = generations.active(connection)
+        return {channel: self._vectors.rebuild(generation) for channel, generation in active.items()}
 
     def warm_up(self) -> None:
         """Load the models and indexes that a text search needs, so that the first one is as quick as the rest."""

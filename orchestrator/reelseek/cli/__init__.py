@@ -25,6 +25,7 @@ app.command("list")(browsing.list_videos)
 app.command()(browsing.show)
 app.command()(browsing.transcript)
 app.command()(indexing.remove)
+app.command()(indexing.reindex)
 app.command()(browsing.doctor)
 app.command()(searching.serve)
 
