@@ -4,9 +4,10 @@ QUERY ?= a red ball bouncing
 # Passed on as typed, so that quotes and dollar signs in them stay text.
 export DEMO_VIDEOS := $(value VIDEOS)
 export DEMO_QUERY := $(value QUERY)
-unexport VIDEOS QUERY
+export STACK_RUN := $(value RUN)
+unexport VIDEOS QUERY RUN
 
-.PHONY: setup demo test lint constraints
+.PHONY: setup demo test stack test-stack lint constraints
 
 setup: .venv/installed
 
@@ -20,6 +21,16 @@ demo: setup
 
 test: setup
 	.venv/bin/pytest
+
+# Runs a command beside real Triton, Milvus and PostgreSQL: make stack RUN='.venv/bin/reelseek doctor'
+stack: setup
+	@test -n "$$STACK_RUN" || { echo "Name a command, as in: make stack RUN='.venv/bin/reelseek doctor'" >&2; exit 2; }
+	@exec .venv/bin/python -m stack -- sh -c "$$STACK_RUN"
+
+# The tests have no network, so the voice that they speak with and their speech model are fetched first.
+test-stack: setup
+	.venv/bin/python -c 'from examples.studio import spoken; spoken("ready")'
+	REELSEEK_SPEECH_MODEL=openai/whisper-tiny .venv/bin/python -m stack --no-start -- .venv/bin/pytest -m stack
 
 lint: setup
 	.venv/bin/ruff check

@@ -1,5 +1,6 @@
 """Real models, on media drawn and spoken here. Each model is exported once, into the usual cache."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -36,6 +37,28 @@ def own_settings(tmp_path_factory):
 @pytest.fixture(scope="session")
 def engine(own_settings):
     return LocalEngine(load_settings().model_cache)
+
+
+def started(name):
+    """A real server for the whole session. A test that kills it starts it again."""
+    with getattr(importlib.import_module(f"stack.{name}"), name.title()).temporary() as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def triton(own_settings):
+    yield from started("triton")
+
+
+@pytest.fixture(scope="session")
+def milvus():
+    yield from started("milvus")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from started("postgres")
 
 
 class Counting:

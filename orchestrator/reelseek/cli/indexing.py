@@ -46,6 +46,23 @@ def remove(
         say(f"removed {short(path)}")
 
 
+def reindex(
+    vectors_only: Annotated[
+        bool, Option("--vectors-only", help="Use the vectors that the catalog holds, and run no model.")
+    ] = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Build the vector index again. With REELSEEK_MILVUS_URI set, this moves a library to Milvus."""
+    with open_library(folder) as library:
+        written = library.reindex(vectors_only=vectors_only)
+    if as_json:
+        say_json({"vectors": written})
+        return
+    for channel, count in written.items():
+        say(f"{channel}: {count} vectors")
+
+
 def index_with_progress(
     library: "Library", paths: Sequence[str], channels: str | None = None, manifest: Path | None = None
 ) -> "Report":

@@ -77,6 +77,15 @@ class EmbeddedIndex:
         except (OSError, RuntimeError) as error:
             raise StorageError(f"the index in {folder} cannot be written: {error}. Finished work is kept.") from error
 
+    def rebuild(self, generation: Generation) -> int:
+        snapshots.clear(self._folder / str(generation.id))
+        self.sync(generation)
+        with self._catalog.read() as connection:
+            return outbox.count_new(connection, generation, 0)
+
+    def close(self) -> None:
+        self._views.clear()
+
     def _compact(self, connection: Connection, generation: Generation, folder: Path) -> None:
         revision = connection.execute(REVISION).scalar_one()
         base = _usable(folder, snapshots.newest(folder), revision)

@@ -13,3 +13,8 @@ class VectorIndex(Protocol):
 
     def sync(self, generation: Generation) -> None:
         """Follow the catalog's outbox. Safe to repeat, and to interrupt."""
+
+    def rebuild(self, generation: Generation) -> int:
+        """Write every vector again from the catalog, and return their number. Searches go on meanwhile."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Real Triton, Milvus and PostgreSQL without Docker, for development and tests. Linux only."""
