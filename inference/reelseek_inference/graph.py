@@ -17,7 +17,7 @@ from reelseek_inference.arrays import Floats
 # above 0.99 with no calibration data; one fixed scale for each tensor brings it down to 0.96.
 _GROUP = 128
 # OpenVINO's bindings build tables on first use and drop the GIL while they do. A second thread that gets there then
-# waits for the table with the GIL held, for ever. So a graph's first pass runs alone.
+# waits for the table with the GIL held, for ever. So a graph is built, and makes its first pass, alone.
 _FIRST_PASS = threading.Lock()
 
 
@@ -30,11 +30,12 @@ class Graph:
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": _GROUP if int8_activations else 0,
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = openvino.Core().compile_model(path, "CPU", options)
-        streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: SimpleQueue[Any] = SimpleQueue()
-        for _ in range(streams):
-            self._idle.put(compiled.create_infer_request())
+        with _FIRST_PASS:
+            compiled = openvino.Core().compile_model(path, "CPU", options)
+            streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+            for _ in range(streams):
+                self._idle.put(compiled.create_infer_request())
         self._pool = ThreadPoolExecutor(streams)
         self._has_run = False
 

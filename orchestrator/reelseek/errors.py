@@ -27,3 +27,7 @@ class StorageError(ReelseekError):
 
 class VectorIndexError(StorageError):
     """The vector index cannot be reached. The catalog is whole, and the index catches up from it later."""
+
+
+class DeadlineError(ReelseekError):
+    """A search was not finished in the time that it is allowed."""

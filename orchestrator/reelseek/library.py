@@ -13,8 +13,8 @@ from reelseek.channels.description import Description
 from reelseek.channels.protocol import Channel, TextChannel
 from reelseek.channels.speech import Speech
 from reelseek.channels.visual import Visual
-from reelseek.engine.local import LocalEngine
-from reelseek.engine.protocol import Engine, require
+from reelseek.engine.opening import open_engine
+from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.ingest import pipeline
 from reelseek.ingest.discovery import canonical
@@ -22,10 +22,12 @@ from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress
 from reelseek.media.textfiles import read_bytes
 from reelseek.retrieval.query import GroupBy, Query
-from reelseek.retrieval.search import search
+from reelseek.retrieval.searcher import Searcher
+from reelseek.retrieval.stopwatch import Stopwatch
 from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, load_settings, split_names
 from reelseek.store import files, generations, videos
 from reelseek.store.opening import open_catalog, open_index
+from reelseek.store.vector_index import try_sync
 from reelseek.text import language_code
 from reelseek.types import Filter, Line, Page, Report, Results, Video
 
@@ -38,9 +40,10 @@ class Library:
     def __init__(self, folder: PathLike | None = None, *, engine: Engine | None = None, **settings: Any) -> None:
         """Open the library, or create it. `settings` override the environment and the settings file."""
         self.settings = load_settings(library=folder, **settings)
+        self.engine = engine or open_engine(self.settings)
         self.catalog = open_catalog(self.settings)
-        self.engine = engine or LocalEngine(self.settings.model_cache)
         self._vectors = open_index(self.catalog, self.settings)
+        self._searcher = Searcher(self.catalog, self._vectors, self.engine, self._text_channels, self.settings)
 
     def __enter__(self) -> Self:
         return self
@@ -80,19 +83,13 @@ class Library:
         filter: Filter | None = None,
     ) -> Results:
         """The best moments for `query`. With an image, pictures are matched to the image, and text to `query`."""
-        if weights:
-            weights = dict(zip(self._checked(weights), weights.values(), strict=True))
-        request = Query(
-            query,
-            image if image is None or isinstance(image, bytes) else read_bytes(Path(image)),
-            top_k,
-            group_by,
-            None if channels is None else self._checked(channels),
-            weights or {},
-            [video_ids] if isinstance(video_ids, str) else video_ids,
-            _resolved(filter or Filter()),
-        )
-        return search(self.catalog, self._vectors, self.engine, request, self._text_channels)
+        picture = image if image is None or isinstance(image, bytes) else read_bytes(Path(image))
+        request = Query(query, picture, top_k, group_by, channels, weights or {}, video_ids, filter or Filter())
+        return self._searcher.search(self._understood(request))
+
+    async def search_async(self, query: Query, stopwatch: Stopwatch | None = None) -> Results:
+        """`search` for a server: it leaves the event loop free, and ends within the setting `deadline_s`."""
+        return await self._searcher.search_async(self._understood(query), stopwatch or Stopwatch())
 
     def videos(self, *, limit: int | None = None, cursor: str | None = None) -> Page:
         """Videos in the order in which they were added; all of them unless `limit` is given."""
@@ -126,7 +123,7 @@ class Library:
             files.drop_pathless(connection)
             active = generations.active(connection)
         for generation in active.values():
-            self._vectors.sync(generation)
+            try_sync(self._vectors, generation)
         return removed
 
     def reindex(self, *, vectors_only: bool) -> dict[str, int]:
@@ -139,11 +136,7 @@ class Library:
 
     def warm_up(self) -> None:
         """Load the models and indexes that a text search needs, so that the first one is as quick as the rest."""
-        with self.catalog.read() as connection:
-            active = generations.active(connection).values()
-        for generation in active:
-            require(self.engine, generation.encoder)
-            self._vectors.search(generation, self.engine.embed_query(generation.encoder.model, "ready"), 1, None)
+        self._searcher.warm_up()
 
     @cached_property
     def _channels(self) -> dict[str, Channel]:
@@ -166,6 +159,17 @@ class Library:
             )
         return Stages(
             self.catalog, self.engine, channel, model=self.settings.visual_model, default=DEFAULT_VISUAL_MODEL
+        )
+
+    def _understood(self, query: Query) -> Query:
+        """`query` with the library's own names for channels, folders and languages."""
+        weights = query.weights
+        return replace(
+            query,
+            channels=None if query.channels is None else self._checked(query.channels),
+            weights=dict(zip(self._checked(weights), weights.values(), strict=True)) if weights else {},
+            video_ids=[query.video_ids] if isinstance(query.video_ids, str) else query.video_ids,
+            filter=_resolved(query.filter),
         )
 
     def _checked(self, channels: str | Iterable[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
@@ -18,6 +18,10 @@ DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v
 def split_names(value: Any) -> Any:
     """`"visual, Speech"` as a list of names."""
     return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _folder(value: Any) -> Path:
@@ -42,12 +46,20 @@ class Settings(BaseSettings):
     speech_model: str = "openai/whisper-small"
     frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
     api_key: SecretStr | None = None
-    triton_url: str | None = None
-    milvus_uri: str | None = None
+    triton_url: str | None = Field(default=None, repr=False)
+    milvus_uri: str | None = Field(default=None, repr=False)  # it may hold a password
     milvus_token: SecretStr | None = None
     milvus_ef: int = Field(default=256, ge=16, le=32_768)
     database_url: SecretStr | None = None
     deadline_s: float = Field(default=5, gt=0, le=600)
+    max_searches: int = Field(default=128, ge=1)
+    query_cache: int = Field(default=4096, ge=0)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_word)] = "info"
+
+    @property
+    def models(self) -> tuple[str, str, str]:
+        """Those that a new library uses."""
+        return self.visual_model or DEFAULT_VISUAL_MODEL, self.text_model or DEFAULT_TEXT_MODEL, self.speech_model
 
     @classmethod
     def settings_customise_sources(

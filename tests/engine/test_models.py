@@ -35,7 +35,7 @@ def test_an_export_that_strays_is_refused():
     import torch
 
     from reelseek_export.checkpoint import ExportError
-    from reelseek_export.graphs import check_parity
+    from reelseek_export.parity import check_parity
 
     for wrong in ([[1, 0], [0.3, 1]], [[1, 0], [np.nan, 1]]):
         with pytest.raises(ExportError, match="differs from the original"):

@@ -1,39 +1,72 @@
 """The routes."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Annotated
 
-from fastapi import FastAPI, Query, Response
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from reelseek.api.bodies import SearchBody
 from reelseek.api.guard import Guard
-from reelseek.api.problems import handle_errors
-from reelseek.errors import NotFoundError
+from reelseek.api.metrics import Metrics
+from reelseek.api.observer import Observer
+from reelseek.api.problems import RETRY_SOON, handle_errors, problem
+from reelseek.errors import DeadlineError, NotFoundError
 from reelseek.library import Library
-from reelseek.types import Filter, Page, Results, Video
+from reelseek.types import Page, Results, Video
 from reelseek.wire import Transcript, to_json
 
 
 def create_app(library: Library) -> FastAPI:
     # The documentation pages load scripts from other hosts, so only the schema is served.
-    app = FastAPI(title="Reelseek", version=version("reelseek"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Reelseek",
+        version=version("reelseek"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     key = library.settings.api_key
     app.add_middleware(Guard, api_key=key.get_secret_value() if key else None)
+    metrics = Metrics()
+    app.add_middleware(Observer, metrics=metrics)
     handle_errors(app)
+    places = asyncio.Semaphore(library.settings.max_searches)
+    readiness: asyncio.Task[None] | None = None
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
     @app.get("/readyz")
-    def readyz() -> dict[str, str]:
-        library.warm_up()
+    async def readyz() -> dict[str, str]:
+        nonlocal readiness
+        # Callers share one check, since this route needs no key and each check runs the models.
+        if readiness is None or readiness.done():
+            readiness = asyncio.create_task(asyncio.to_thread(library.warm_up))
+        try:
+            await asyncio.wait_for(asyncio.shield(readiness), library.settings.deadline_s)
+        except TimeoutError:
+            raise DeadlineError("a model or a store has not answered in time. It is loading, or it hangs.") from None
         return {"status": "ready"}
 
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
     @app.post("/v1/search", response_model=Results)
-    def search(body: SearchBody) -> Response:
-        options = {name: value for name, value in body if value is not None and name != "filter"}
-        return _json(library.search(**options, filter=Filter(**vars(body.filter)) if body.filter else None))
+    async def search(body: SearchBody, request: Request) -> Response:
+        if places.locked():
+            return problem(429, "the server has as many searches as it takes. Try again shortly.", RETRY_SOON)
+        stopwatch = request.scope["stopwatch"]
+        stopwatch.lap("read")
+        async with places:
+            with metrics.searching.track_inprogress():
+                found = await library.search_async(body.as_query(), stopwatch)
+        metrics.searched(found, stopwatch)
+        return _json(found)
 
     @app.get("/v1/videos", response_model=Page)
     def videos(limit: Annotated[int, Query(ge=1, le=1000)] = 1000, cursor: str | None = None) -> Response:

@@ -2,7 +2,8 @@
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from reelseek.retrieval.query import MAX_TOP_K, GroupBy
+from reelseek.retrieval.query import MAX_TOP_K, GroupBy, Query
+from reelseek.types import Filter
 
 
 class _Body(BaseModel):
@@ -26,3 +27,7 @@ class SearchBody(_Body):
     weights: dict[str, float] | None = None
     video_ids: list[str] | None = Field(default=None, max_length=10_000)
     filter: FilterBody | None = None
+
+    def as_query(self) -> Query:
+        options = {name: value for name, value in self if value is not None and name not in ("query", "filter")}
+        return Query(self.query or "", **options, filter=Filter(**vars(self.filter)) if self.filter else Filter())

@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 from reelseek.errors import NotFoundError, ReelseekError, UsageError
 from reelseek.wire import to_json
 
+RETRY_SOON = {"Retry-After": "1"}
+
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
@@ -18,10 +20,11 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(ReelseekError)
-    async def own(_: Request, error: ReelseekError) -> Response:
-        return problem(
-            404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503, str(error)
-        )
+    async def own(request: Request, error: ReelseekError) -> Response:
+        if isinstance(error, UsageError):
+            return problem(404 if isinstance(error, NotFoundError) else 400, str(error))
+        request.scope["cause"] = str(error)  # for the log, which gets no UsageError since those quote the request
+        return problem(503, str(error), RETRY_SOON)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -7,7 +7,8 @@ import uvicorn
 
 from reelseek.api.app import create_app
 from reelseek.api.guard import is_loopback
-from reelseek.errors import ModelError, UsageError
+from reelseek.api.logs import log_as_json
+from reelseek.errors import ReelseekError, UsageError
 from reelseek.library import Library
 
 
@@ -22,7 +23,8 @@ def listen(library: Library, host: str, port: int) -> socket.socket:
 
 def serve(library: Library, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM."""
-    with contextlib.suppress(ModelError):  # /readyz reports it, and searches answer as far as they can
+    log_as_json(library.settings.log_level)
+    with contextlib.suppress(ReelseekError):  # /readyz reports it, and searches answer as far as they can
         library.warm_up()
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    uvicorn.Server(uvicorn.Config(create_app(library), log_level="warning", access_log=False)).run([listener])
+    uvicorn.Server(uvicorn.Config(create_app(library), log_config=None, access_log=False)).run([listener])

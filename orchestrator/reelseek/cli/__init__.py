@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, indexing, searching
+from reelseek.cli import browsing, exporting, indexing, searching
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
@@ -28,6 +28,7 @@ app.command()(indexing.remove)
 app.command()(indexing.reindex)
 app.command()(browsing.doctor)
 app.command()(searching.serve)
+app.add_typer(exporting.app, name="export")
 
 
 def main() -> None:

@@ -92,7 +92,7 @@ def _fields(conditions: list[str]) -> dict[str, list[str]]:
 
 def _print(found: "Results") -> None:
     if found.degraded:
-        warn(f"A model could not be loaded, so these were not searched in full: {', '.join(found.degraded)}.")
+        warn(f"A model or the index is out of reach, so these were not searched in full: {', '.join(found.degraded)}.")
     if not found.results:
         say("Nothing found. Check the filters, and that the channels searched have been indexed.")
     elif not found.confident:

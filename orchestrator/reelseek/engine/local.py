@@ -3,27 +3,31 @@
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from reelseek.errors import ModelError
+from reelseek.engine.batches import Batcher, by_length
+from reelseek.engine.protocol import require
+from reelseek.errors import ModelError, UsageError
 from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
 
 _RETRY_AFTER_S = 60
-_PASSAGE_BATCH = 16
 
 
 class LocalEngine:
     """Exports a model when it is first asked about, and loads it when it is first run."""
 
-    def __init__(self, cache: Path) -> None:
-        self._cache = cache
+    def __init__(self, cache: Path, *, runtime: str = "auto") -> None:
+        self._cache, self._runtime = cache, runtime
         self._locks: dict[str, threading.RLock] = {}
         self._exports: dict[str, tuple[Path, Encoder]] = {}
         self._failures: dict[str, tuple[float, str]] = {}
         self._loaded: dict[str, Any] = {}
+        self._batchers: dict[tuple[Encoder, bool], Batcher[Any]] = {}
 
     def describe(self, model: str) -> Encoder:
         return self._export(model)[1]
@@ -38,13 +42,15 @@ class LocalEngine:
         vector: Floats = self._model(model, "embed_texts")([text])[0]
         return vector
 
+    def start_query(self, encoder: Encoder, query: str | Pixels) -> Future[Floats]:
+        kind = encoder, isinstance(query, str)
+        batcher = self._batchers.get(kind) or self._batchers.setdefault(kind, Batcher(partial(self._queries, encoder)))
+        return batcher.submit(query)
+
     def embed_passages(self, model: str, texts: Sequence[str]) -> Floats:
-        vectors = np.empty((len(texts), self.describe(model).dimensions), np.float32)
-        by_length = np.argsort([len(text) for text in texts], kind="stable")  # so that little of a batch is padding
-        for at in range(0, len(texts), _PASSAGE_BATCH):
-            rows = by_length[at : at + _PASSAGE_BATCH]
-            vectors[rows] = self._model(model, "embed_texts")([texts[row] for row in rows])
-        return vectors
+        if not texts:
+            return np.empty((0, self.describe(model).dimensions), np.float32)
+        return by_length(self._model(model, "embed_texts"), texts)
 
     def embed_images(self, model: str, images: Pixels) -> Floats:
         vectors: Floats = self._model(model, "embed_images")(images)
@@ -63,11 +69,24 @@ class LocalEngine:
         """Whether `model` can run with no download and no export."""
         from reelseek_inference.prepared import folder_of
 
-        return folder_of(model, self._cache).exists()
+        return folder_of(model, self._cache, self._runtime).exists()
+
+    def folder(self, model: str) -> Path:
+        """Where the export of `model` is."""
+        return self._export(model)[0]
+
+    def _queries(self, encoder: Encoder, queries: Sequence[Any]) -> Floats:
+        require(self, encoder)
+        if not isinstance(queries[0], str):
+            return self.embed_images(encoder.model, np.stack(queries))
+        vectors: Floats = self._model(encoder.model, "embed_texts")(queries)
+        return vectors
 
     def _export(self, model: str) -> tuple[Path, Encoder]:
-        from reelseek_inference.prepared import Card, UnavailableError, prepare
+        from reelseek_inference.prepared import RUNTIMES, Card, UnavailableError, prepare
 
+        if self._runtime not in RUNTIMES:
+            raise UsageError(f"there is no runtime called {self._runtime!r}. The runtimes are {', '.join(RUNTIMES)}.")
         with self._locks.setdefault(model, threading.RLock()):
             if model not in self._exports:
                 # Remembering a failure spares every video in a run its own wait for the network.
@@ -75,11 +94,11 @@ class LocalEngine:
                 if time.monotonic() < retry_at:
                     raise ModelError(reason)
                 try:
-                    folder = prepare(model, self._cache)
+                    folder = prepare(model, self._cache, self._runtime)
                 except (UnavailableError, OSError) as error:
                     self._failures[model] = (time.monotonic() + _RETRY_AFTER_S, str(error))
                     raise ModelError(str(error)) from error
-                self._exports[model] = (folder, Encoder(model, **vars(Card.read(folder))))
+                self._exports[model] = (folder, Encoder.from_card(model, vars(Card.read(folder))))
             return self._exports[model]
 
     def _model(self, model: str, task: str) -> Any:

@@ -1,7 +1,8 @@
 """What the orchestrator asks of the models."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from concurrent.futures import Future
+from typing import Protocol, runtime_checkable
 
 from reelseek.errors import ModelError
 from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
@@ -27,9 +28,20 @@ class Engine(Protocol):
         """Each window's language and lines, timed from its start. `language` is the recording's, if known."""
 
 
+@runtime_checkable
+class QueryEngine(Protocol):
+    """What an engine may add, so that searches hold no thread while they wait, and share forward passes."""
+
+    def start_query(self, encoder: Encoder, query: str | Pixels) -> Future[Floats]:
+        """The vector of a text or a picture, ahead of any indexing. Other weights than `encoder`'s are refused."""
+
+
 def require(engine: Engine, encoder: Encoder) -> None:
+    refuse_other(encoder, engine.describe(encoder.model).fingerprint)
+
+
+def refuse_other(encoder: Encoder, found: str) -> None:
     """Refuse weights other than those that made the library's vectors."""
-    found = engine.describe(encoder.model).fingerprint
     if found != encoder.fingerprint:
         raise ModelError(
             f"the library was built with {encoder.model} as {encoder.fingerprint}, but that name now gives {found}. "

@@ -27,7 +27,7 @@ class Query:
     filter: Filter = field(default_factory=Filter)
 
     def __post_init__(self) -> None:
-        self.text = fold(self.text)[:_LONGEST_QUERY]
+        self.text = fold(self.text.strip()[: 10 * _LONGEST_QUERY])[:_LONGEST_QUERY]
         if not self.text and self.image is None:
             raise UsageError("the query is empty. Give some words, or an image.")
         if not 1 <= self.top_k <= MAX_TOP_K:

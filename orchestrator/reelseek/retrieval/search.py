@@ -1,16 +1,15 @@
-"""One search: embed the query, score each channel's candidates, fuse them, and describe the hits."""
+"""A search, once its query is embedded: score each channel's candidates, fuse them, and describe the hits."""
 
-import functools
 import itertools
+import logging
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
 
-import numpy as np
 from sqlalchemy import Connection
 
-from reelseek.engine.protocol import Engine, require
-from reelseek.errors import ModelError, UsageError
-from reelseek.media.pictures import image_square
+from reelseek.errors import ReelseekError, VectorIndexError
 from reelseek.retrieval import calibration
 from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.frames import FrameScorer
@@ -18,30 +17,45 @@ from reelseek.retrieval.fusion import Moment, moments
 from reelseek.retrieval.match import Scorer
 from reelseek.retrieval.passages import PassageScorer
 from reelseek.retrieval.query import Query
-from reelseek.store import generations, keywords, videos
+from reelseek.retrieval.stopwatch import Stopwatch
+from reelseek.store import keywords, videos
 from reelseek.store.candidates import slots_around
 from reelseek.store.catalog import Catalog
 from reelseek.store.vector_index import VectorIndex
 from reelseek.text import terms
-from reelseek.types import Encoder, Evidence, Floats, Generation, Hit, Results, Span, Video
+from reelseek.types import Evidence, Floats, Generation, Hit, Ints, Results, Span, Video
 
 _MOST_TERMS = 64
+_SLOW_FAILURE_S = 0.1
+_log = logging.getLogger(__name__)
 
 
-def search(catalog: Catalog, index: VectorIndex, engine: Engine, query: Query, text_channels: Sequence[str]) -> Results:
+@dataclass(frozen=True)
+class Embedded:
+    """A query with its vectors, by channel."""
+
+    query: Query
+    generations: Mapping[str, Generation]
+    vectors: Mapping[str, Floats]
+    failures: Mapping[str, ReelseekError]
+
+
+def rank(
+    catalog: Catalog, index: VectorIndex, embedded: Embedded, text_channels: Sequence[str], stopwatch: Stopwatch
+) -> Results:
     """`text_channels` are searched by keyword even when they have no vectors."""
+    query, failures = embedded.query, dict(embedded.failures)
     with catalog.read() as connection:
-        wanted = {name: found for name, found in generations.active(connection).items() if query.weight(name)}
-        if query.image is not None and not query.text and not any(g.encoder.image_side for g in wanted.values()):
-            raise UsageError(
-                "an image can only be matched with pictures, and none are indexed in the channels searched."
-            )
-        vectors, failures = _embed(engine, query, wanted)
-        scorers = _scorers(connection, index, query, wanted, vectors, text_channels)
+        watched = cast(VectorIndex, _Watched(index, stopwatch))  # scorers only search
+        scorers = _scorers(connection, watched, query, embedded.generations, embedded.vectors, text_channels)
         only = videos.matching(connection, query.filter, query.video_ids)
-        for scorer in scorers.values():
-            scorer.propose(only)
+        for channel, scorer in scorers.items():
+            try:
+                scorer.propose(only)
+            except VectorIndexError as error:
+                failures[channel] = error
         _compare_leaders(scorers, query.top_k)
+        stopwatch.lap("score")
 
         matches = [match for scorer in scorers.values() for match in scorer.matches.values()]
         if failures and not matches:
@@ -50,31 +64,31 @@ def search(catalog: Catalog, index: VectorIndex, engine: Engine, query: Query, t
         best = list(itertools.islice(ranked, query.top_k))
         found = videos.by_key(connection, {moment.video for moment in best})
     hits = [_hit(moment, found[moment.video]) for moment in best if moment.video in found]
+    stopwatch.lap("fuse")
+    if failures:
+        _log.info("degraded", extra={"causes": {channel: str(error) for channel, error in failures.items()}})
     return Results(hits, confident=bool(hits) and hits[0].score > 0.5, degraded=sorted(failures))
 
 
-def _embed(
-    engine: Engine, query: Query, wanted: Mapping[str, Generation]
-) -> tuple[dict[str, Floats], dict[str, ModelError]]:
-    """The query's vector for each channel, and the error for each whose model cannot be had."""
+class _Watched:
+    """The index for one search. It is timed, and once it has been slow to fail, no other channel waits for it."""
 
-    @functools.cache
-    def embed(encoder: Encoder) -> Floats:
-        require(engine, encoder)
-        if query.image is not None and encoder.image_side:
-            return np.asarray(
-                engine.embed_images(encoder.model, image_square(query.image, encoder.image_side)[None])[0]
-            )
-        return engine.embed_query(encoder.model, query.text)
+    def __init__(self, index: VectorIndex, stopwatch: Stopwatch) -> None:
+        self._index, self._stopwatch = index, stopwatch
+        self._failure: VectorIndexError | None = None
 
-    vectors, failures = {}, {}
-    for channel, generation in wanted.items():
+    def search(self, generation: Generation, vector: Floats, limit: int, only: Ints | None) -> tuple[Ints, Ints]:
+        if self._failure:
+            raise self._failure
+        self._stopwatch.lap("score")
         try:
-            if query.text or generation.encoder.image_side:
-                vectors[channel] = embed(generation.encoder)
-        except ModelError as error:
-            failures[channel] = error
-    return vectors, failures
+            return self._index.search(generation, vector, limit, only)
+        except VectorIndexError as error:
+            if self._stopwatch.lap("index") > _SLOW_FAILURE_S:
+                self._failure = error
+            raise
+        finally:
+            self._stopwatch.lap("index")
 
 
 def _scorers(

@@ -1,0 +1,1 @@
+"""What the models in model_repository/ share. It runs inside Triton, whose NumPy may be 1.26."""

@@ -1,0 +1,42 @@
+"""The commands that write models out for other programs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from reelseek.cli.options import Folder, Json
+from reelseek.cli.output import say, say_json, warn
+from reelseek.errors import UsageError
+
+app = Typer(help="Write models out for a server.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def repository(
+    target: Annotated[Path, Argument(metavar="DIR", help="Models that are there already are kept.")],
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="NAME", help="May be repeated. Default: those of the settings.")
+    ] = None,
+    runtime: Annotated[str, Option(metavar="NAME", help="What runs the models. auto suits this machine.")] = "auto",
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model repository for Triton."""
+    from reelseek.engine import repository
+    from reelseek.engine.local import LocalEngine
+    from reelseek.settings import load_settings
+
+    settings, target = load_settings(library=folder), target.expanduser().absolute()
+    if not all(model.strip() for model in models or ()):
+        raise UsageError("--model is empty. Give a name on Hugging Face, or a folder.")
+    if target.exists() and not target.is_dir():
+        raise UsageError(f"{target} is a file. Name a folder for the repository.")
+    engine = LocalEngine(settings.model_cache, runtime=runtime.strip().lower())
+    names = repository.write(target, {engine.describe(m): engine.folder(m) for m in models or settings.models})
+    if as_json:
+        say_json({"repository": str(target), "models": names})
+        return
+    for name in names:
+        say(name)
+    warn(f"Serve them with: tritonserver --model-repository={target} --model-control-mode=explicit --load-model='*'")

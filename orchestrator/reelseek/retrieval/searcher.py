@@ -1,0 +1,120 @@
+"""A search in three steps: start its encoders, wait for them, and rank. Only the waiting differs in an event loop."""
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reelseek.engine.protocol import Engine
+from reelseek.errors import DeadlineError, ModelError, ReelseekError, UsageError
+from reelseek.retrieval.query import Query
+from reelseek.retrieval.query_vectors import QueryVectors
+from reelseek.retrieval.search import Embedded, rank
+from reelseek.retrieval.stopwatch import Stopwatch
+from reelseek.settings import Settings
+from reelseek.store import generations
+from reelseek.store.catalog import Catalog
+from reelseek.store.vector_index import VectorIndex
+from reelseek.types import Encoder, Floats, Generation, Results
+
+T = TypeVar("T")
+
+_MODELS_SHARE = 0.8  # of the deadline; the rest is for answering from the channels that are left
+_THREADS = 8  # they overlap waits for the stores, and more would only take turns at the interpreter's lock
+
+
+@dataclass(frozen=True)
+class _Started:
+    query: Query
+    generations: Mapping[str, Generation]
+    vectors: Mapping[Encoder, Future[Floats]]
+
+    def settled(self) -> Embedded:
+        """With the vectors that have come. The rest are given up."""
+        vectors: dict[str, Floats] = {}
+        failures: dict[str, ReelseekError] = {}
+        for channel, generation in self.generations.items():
+            if not (future := self.vectors.get(generation.encoder)):
+                continue
+            try:
+                vectors[channel] = future.result(timeout=0)
+            except ModelError as error:
+                failures[channel] = error
+            except (TimeoutError, futures.CancelledError):
+                late = f"{generation.encoder.model} did not answer in time. It is loading, overloaded or hanging."
+                failures[channel] = ModelError(late)
+        return Embedded(self.query, self.generations, vectors, failures)
+
+
+class Searcher:
+    """Holds no transaction while a model runs."""
+
+    def __init__(
+        self, catalog: Catalog, index: VectorIndex, engine: Engine, text_channels: Sequence[str], settings: Settings
+    ) -> None:
+        self._catalog, self._index, self._text_channels = catalog, index, text_channels
+        self._vectors = QueryVectors(engine, settings.query_cache)
+        self._deadline_s = settings.deadline_s
+        self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
+
+    def search(self, query: Query) -> Results:
+        """Each server has the deadline. A model in this process has none, since it may first have to be downloaded."""
+        stopwatch = Stopwatch()
+        started = self._start(query, stopwatch)
+        futures.wait(started.vectors.values())
+        return self._rank(started.settled(), stopwatch)
+
+    async def search_async(self, query: Query, stopwatch: Stopwatch) -> Results:
+        async def in_thread(step: Callable[..., T], *arguments: object) -> T:
+            return await asyncio.wrap_future(self._pool.submit(contextvars.copy_context().run, step, *arguments))
+
+        began = asyncio.get_running_loop().time()
+        try:
+            async with asyncio.timeout_at(began + self._deadline_s):
+                started = await in_thread(self._start, query, stopwatch)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(began + _MODELS_SHARE * self._deadline_s):
+                        waiting = [asyncio.wrap_future(one) for one in started.vectors.values() if not one.done()]
+                        await asyncio.gather(*waiting, return_exceptions=True)
+                stopwatch.lap("embed")
+                return await in_thread(self._rank, started.settled(), stopwatch)
+        except TimeoutError:
+            raise DeadlineError(
+                f"the search took more than {self._deadline_s:g} s. The server is overloaded, or a store hangs."
+            ) from None
+
+    def warm_up(self) -> None:
+        """Run each encoder and each index, past the cache, and raise the first error."""
+        active = self._active().values()
+        vectors = {encoder: self._vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
+        for generation in active:
+            self._index.search(generation, vectors[generation.encoder].result(), 1, None)
+
+    def _active(self) -> dict[str, Generation]:
+        with self._catalog.read() as connection:
+            return generations.active(connection)
+
+    def _start(self, query: Query, stopwatch: Stopwatch) -> _Started:
+        stopwatch.lap("queue")
+        wanted = {name: found for name, found in self._active().items() if query.weight(name)}
+        asked = {
+            encoder: query.image if query.image is not None and encoder.image_side else query.text
+            for encoder in (generation.encoder for generation in wanted.values())
+            if query.text or encoder.image_side
+        }
+        if not (query.text or asked):
+            raise UsageError(
+                "an image can only be matched with pictures, and none are indexed in the channels searched."
+            )
+        stopwatch.lap("plan")
+        started = {encoder: self._vectors.start(encoder, what) for encoder, what in asked.items()}
+        stopwatch.cached = bool(started) and all(cached for _, cached in started.values())
+        return _Started(query, wanted, {encoder: future for encoder, (future, _) in started.items()})
+
+    def _rank(self, embedded: Embedded, stopwatch: Stopwatch) -> Results:
+        stopwatch.lap("queue")
+        return rank(self._catalog, self._index, embedded, self._text_channels, stopwatch)
