@@ -1,16 +1,17 @@
-"""python -m reelseek_export MODEL OUT"""
+"""python -m reelseek_export MODEL OUT RUNTIME"""
 
 import json
 import logging
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from reelseek_export.checkpoint import ExportError, fetch
-from reelseek_inference.prepared import FAILURE
+from reelseek_inference.prepared import FAILURE, Card
 
 
-def export(model: str, out: Path) -> None:
+def export(model: str, out: Path, runtime: str) -> None:
     checkpoint = fetch(model)
     print(f"Preparing {model} for this machine. This happens once.", file=sys.stderr)
 
@@ -18,23 +19,28 @@ def export(model: str, out: Path) -> None:
     import torch
     import transformers
 
-    from reelseek_export import sentences, siglip, whisper
+    from reelseek_export import qwen, sentences, siglip, whisper
 
     torch.set_grad_enabled(False)
     nncf.set_log_level(logging.ERROR)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    exporters = {"siglip": siglip, "whisper": whisper, "bert": sentences, "xlm-roberta": sentences}
+    exporters: dict[str, Callable[[], Card]] = {
+        "siglip": lambda: siglip.export(checkpoint, out, runtime),
+        "whisper": lambda: whisper.export(checkpoint, out, runtime),
+        **dict.fromkeys(("bert", "xlm-roberta"), lambda: sentences.export(checkpoint, out)),
+        **dict.fromkeys(("qwen2_vl", "qwen3_vl"), lambda: qwen.export(model, checkpoint, out, runtime)),
+    }
     kind = json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
     if kind not in exporters:
         raise ExportError(f"{model} is a {kind!r} model; the kinds that can be run are {', '.join(exporters)}.")
-    exporters[kind].export(checkpoint, out).write(out)
+    exporters[kind]().write(out)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # tracing warns of each Python branch; the parity check is the judge
     try:
-        export(sys.argv[1], Path(sys.argv[2]))
+        export(sys.argv[1], Path(sys.argv[2]), sys.argv[3])
     except ExportError as error:
         (Path(sys.argv[2]) / FAILURE).write_text(str(error), encoding="utf-8")
         sys.exit(1)

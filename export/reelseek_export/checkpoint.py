@@ -5,7 +5,9 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-_FILES = ["*.json", "model*.safetensors", "tokenizer.model", "merges.txt"]
+from reelseek_inference.prepared import RECIPE
+
+_FILES = ["*.json", "model*.safetensors", "tokenizer.model", "merges.txt", RECIPE]
 
 
 class ExportError(Exception):

@@ -1,23 +1,11 @@
-"""Writing a torch module as an OpenVINO graph, and checking that it still gives the same answers."""
+"""Writing a torch module as an OpenVINO graph."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import nncf
-import numpy as np
 import openvino
 import torch
-
-from reelseek_export.checkpoint import ExportError
-from reelseek_inference.arrays import Floats
-
-MIN_COSINE = 0.99
-PROBES = [
-    "a heron wades through reeds at dawn",
-    "¿dónde está la estación de tren?",
-    "今天的天气很好",
-    "a very long sentence, " * 60,
-]
 
 
 class _Traced(torch.nn.Module):
@@ -44,11 +32,3 @@ def write_graph(
         parameter.set_element_type(openvino.Type(example.numpy().dtype))
     graph.validate_nodes_and_infer_types()
     openvino.save_model(nncf.compress_weights(graph, mode=nncf.CompressWeightsMode.INT8_SYM), path)
-
-
-def check_parity(part: str, ours: Floats, theirs: torch.Tensor) -> None:
-    """Refuse an export in which any row strays from what transformers gives."""
-    pair = (torch.from_numpy(np.array(ours)).flatten(1).double(), theirs.flatten(1).double())
-    cosine = float(torch.cosine_similarity(*pair).min())
-    if not cosine >= MIN_COSINE:
-        raise ExportError(f"the exported {part} differs from the original: cosine {cosine:.4f}, below {MIN_COSINE}.")

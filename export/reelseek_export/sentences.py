@@ -8,7 +8,8 @@ from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
 from reelseek_export.checkpoint import ExportError, fingerprint
-from reelseek_export.graphs import PROBES, check_parity, write_graph
+from reelseek_export.graphs import write_graph
+from reelseek_export.parity import PROBES, check_parity
 from reelseek_export.reference import write_reference
 from reelseek_inference.prepared import Card
 from reelseek_inference.sentences import TOKENS, SentenceEncoder

@@ -6,43 +6,47 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch.nn.functional import normalize
-from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
+from transformers import AutoTokenizer, SiglipConfig, SiglipModel, SiglipTextModel, SiglipVisionModel
 
 from reelseek_export.checkpoint import ExportError, fingerprint
-from reelseek_export.graphs import PROBES, check_parity, write_graph
+from reelseek_export.graphs import write_graph
+from reelseek_export.parity import PROBES, check_parity, probe_images
 from reelseek_export.reference import write_reference
-from reelseek_inference.arrays import Pixels
-from reelseek_inference.prepared import Card
+from reelseek_inference.prepared import WEIGHTS, Card
 from reelseek_inference.siglip import TOKENS, Siglip
+from reelseek_inference.siglip_torch import TorchSiglip
 
 
-def export(checkpoint: Path, out: Path) -> Card:
+def export(checkpoint: Path, out: Path, runtime: str) -> Card:
     if not (checkpoint / "tokenizer.model").exists():
         raise ExportError(f"{checkpoint} has no tokenizer.model. SigLIP2 checkpoints do; the first SigLIP's do not.")
     shutil.copyfile(checkpoint / "tokenizer.model", out / "tokenizer.model")
-    side = _export_vision(checkpoint, out)
-    gc.collect()  # the traced tower is held by cycles, and the next is as large
-    dimensions = _export_text(checkpoint, out)
-    write_reference(Siglip(out).embed_texts, out, sees_pictures=True)
-    return Card("siglip", fingerprint(checkpoint, "siglip-1"), dimensions, side)
+    if runtime == "openvino":
+        _export_vision(checkpoint, out)
+        gc.collect()  # the traced tower is held by cycles, and the next is as large
+        _export_text(checkpoint, out)
+        encoder: Siglip | TorchSiglip = Siglip(out)
+    else:
+        SiglipModel.from_pretrained(checkpoint, dtype=torch.bfloat16).save_pretrained(out / WEIGHTS)
+        encoder, runtime = TorchSiglip(out), "torch"
+    write_reference(encoder.embed_texts, out, sees_pictures=True)
+    vision = SiglipConfig.from_pretrained(checkpoint).vision_config
+    return Card("siglip", fingerprint(checkpoint, "siglip-1"), vision.hidden_size, vision.image_size, runtime=runtime)
 
 
-def _export_vision(checkpoint: Path, out: Path) -> int:
+def _export_vision(checkpoint: Path, out: Path) -> None:
     tower = SiglipVisionModel.from_pretrained(checkpoint, dtype=torch.float32)
 
     def embed(images: torch.Tensor) -> torch.Tensor:
         return normalize(tower(images.permute(0, 3, 1, 2).float() / 127.5 - 1).pooler_output)
 
-    side: int = tower.config.image_size
-    images = _probe_images(side)
+    images = probe_images(tower.config.image_size)
     write_graph(tower, embed, [torch.from_numpy(images)], out / "vision.xml")
     check_parity("picture encoder", Siglip(out).embed_images(images), embed(torch.from_numpy(images)))
-    return side
 
 
-def _export_text(checkpoint: Path, out: Path) -> int:
+def _export_text(checkpoint: Path, out: Path) -> None:
     tokenizer = AutoTokenizer.from_pretrained(checkpoint)
     ids = tokenizer(PROBES, padding="max_length", max_length=TOKENS, truncation=True, return_tensors="pt").input_ids
     del tokenizer
@@ -58,10 +62,3 @@ def _export_text(checkpoint: Path, out: Path) -> int:
 
     write_graph(tower, embed, [example], out / "text.xml")
     check_parity("query encoder", Siglip(out).embed_texts(PROBES), expected)
-    return int(expected.shape[1])
-
-
-def _probe_images(side: int) -> Pixels:
-    fractal = Image.effect_mandelbrot((side, side), (-2, -1.5, 1, 1.5), 40)
-    bands = [fractal, Image.linear_gradient("L").resize((side, side)), Image.radial_gradient("L").resize((side, side))]
-    return np.stack([np.asarray(Image.merge("RGB", order)) for order in (bands, bands[::-1])])

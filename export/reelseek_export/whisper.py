@@ -9,16 +9,20 @@ from ctranslate2.converters import TransformersConverter
 from transformers import WhisperFeatureExtractor, WhisperModel
 
 from reelseek_export.checkpoint import fingerprint
-from reelseek_export.graphs import check_parity, write_graph
+from reelseek_export.graphs import write_graph
+from reelseek_export.parity import check_parity
 from reelseek_inference.arrays import RATE
 from reelseek_inference.prepared import Card
 from reelseek_inference.whisper import Whisper
 
 
-def export(checkpoint: Path, out: Path) -> Card:
+def export(checkpoint: Path, out: Path, runtime: str) -> Card:
     for name in ("tokenizer.json", "preprocessor_config.json"):
         shutil.copyfile(checkpoint / name, out / name)
-    TransformersConverter(str(checkpoint)).convert(str(out / "decoder"), quantization="int8")
+    on_cpu = runtime == "openvino"
+    TransformersConverter(str(checkpoint)).convert(str(out / "decoder"), quantization="int8" if on_cpu else "float16")
+    if not on_cpu:
+        return Card("whisper", fingerprint(checkpoint, "whisper-1"), runtime="ctranslate2")
 
     encoder = WhisperModel.from_pretrained(checkpoint, dtype=torch.float32).encoder
     clock = np.arange(20 * RATE, dtype=np.float32) / RATE

@@ -5,12 +5,22 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 
 from reelseek_inference.arrays import Floats, Pixels
 from reelseek_inference.graph import Graph
 
 TOKENS = 64
+
+
+def token_ids(tokenizer: SentencePieceProcessor, texts: Sequence[str]) -> NDArray[np.int64]:
+    # SigLIP2 was trained on lower-case text padded to 64 tokens; any other shape ranks badly.
+    ids = np.full((len(texts), TOKENS), tokenizer.pad_id(), np.int64)
+    for row, text in zip(ids, texts, strict=True):
+        tokens = [*tokenizer.encode(text.lower())[: TOKENS - 1], tokenizer.eos_id()]
+        row[: len(tokens)] = tokens
+    return ids
 
 
 class Siglip:
@@ -30,12 +40,7 @@ class Siglip:
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         tokenizer, table, graph = self._text
-        # SigLIP2 was trained on lower-case text padded to 64 tokens; any other shape ranks badly.
-        ids = np.full((len(texts), TOKENS), tokenizer.pad_id(), np.int64)
-        for row, text in zip(ids, texts, strict=True):
-            tokens = [*tokenizer.encode(text.lower())[: TOKENS - 1], tokenizer.eos_id()]
-            row[: len(tokens)] = tokens
-        return graph.run(np.asarray(table[ids], np.float32))
+        return graph.run(np.asarray(table[token_ids(tokenizer, texts)], np.float32))
 
     def embed_images(self, images: Pixels) -> Floats:
         """`images` is (count, side, side, 3), RGB."""

@@ -1,11 +1,13 @@
-"""Whisper: its encoder on OpenVINO, feeding CTranslate2's decoder through faster-whisper's parts."""
+"""Whisper from faster-whisper's parts. On a CPU its encoder runs on OpenVINO, and feeds CTranslate2's decoder."""
 
+import ctypes
 import itertools
 import json
 import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
 
 from reelseek_inference.arrays import RATE, WINDOW, Floats
-from reelseek_inference.graph import Graph
+from reelseek_inference.runtimes import has_gpu
 
 _TICK_S = 0.02
 _SURE_OF_LANGUAGE = 0.9
@@ -37,12 +39,7 @@ class Heard:
 
 class Whisper:
     def __init__(self, folder: Path) -> None:
-        # Int8 activations would save a tenth of the time, and add half a point to the error rate.
-        self._encoder = Graph(folder / "encoder.xml", bulk=True, int8_activations=False)
-        threads = min(max((os.cpu_count() or 1) // _DECODERS, 1), 8)
-        self._decoder = ctranslate2.models.Whisper(
-            str(folder / "decoder"), compute_type="int8", inter_threads=_DECODERS, intra_threads=threads
-        )
+        self._load(folder)
         self._vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel = FeatureExtractor(json.loads((folder / "preprocessor_config.json").read_bytes())["feature_size"])
         self._tokenizer = self._tokenizer_for("en")
@@ -69,7 +66,17 @@ class Whisper:
 
     def encode(self, windows: Sequence[Floats]) -> Floats:
         padded = (np.pad(window, (0, WINDOW - len(window))) for window in windows)
-        return self._encoder.run_rows(np.stack([self._mel(window, padding=0) for window in padded]))
+        return self._encode(np.stack([self._mel(window, padding=0) for window in padded]))
+
+    def _load(self, folder: Path) -> None:
+        from reelseek_inference.graph import Graph
+
+        # Int8 activations would save a tenth of the time, and add half a point to the error rate.
+        self._encode = Graph(folder / "encoder.xml", bulk=True, int8_activations=False).run_rows
+        threads = min(max((os.cpu_count() or 1) // _DECODERS, 1), 8)
+        self._decoder = ctranslate2.models.Whisper(
+            str(folder / "decoder"), compute_type="int8", inter_threads=_DECODERS, intra_threads=threads
+        )
 
     def _tokenizer_for(self, language: str) -> Tokenizer:
         return Tokenizer(self._vocabulary, self._decoder.is_multilingual, "transcribe", language)
@@ -120,3 +127,30 @@ class Whisper:
                 end_s = (after[0] - first_time) * _TICK_S if after else length_s
                 if start_s < length_s:
                     yield start_s, min(max(end_s, start_s + _TICK_S), length_s), text
+
+
+class WholeWhisper(Whisper):
+    """Both halves on CTranslate2, for a GPU."""
+
+    def _load(self, folder: Path) -> None:
+        if has_gpu():
+            _load_cublas()
+        device, precision = ("cuda", "float16") if has_gpu() else ("cpu", "int8")
+        self._decoder = ctranslate2.models.Whisper(
+            str(folder / "decoder"), device, compute_type=precision, inter_threads=_DECODERS
+        )
+        self._encode = lambda batch: np.array(
+            self._decoder.encode(ctranslate2.StorageView.from_array(batch), to_cpu=True).to(
+                ctranslate2.DataType.float32
+            )
+        )
+
+
+def _load_cublas() -> None:
+    """CTranslate2 asks for CUDA 12's cuBLAS by name, and pip's copy is not on the loader's path."""
+    wheels = metadata.distributions(name="nvidia-cublas-cu12")
+    copies = (str(wheel.locate_file("nvidia/cublas/lib/libcublas.so.12")) for wheel in wheels)
+    try:
+        ctypes.CDLL(next(copies, "libcublas.so.12"))
+    except OSError as error:
+        raise RuntimeError("Whisper needs CUDA 12's cuBLAS on a GPU. Install Reelseek with its `gpu` extra.") from error

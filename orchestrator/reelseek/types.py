@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +84,38 @@ class Encoder:
     dimensions: int
     image_side: int
     """The side of the square pictures that it takes; 0 if it takes none."""
+    image_unit: int = 0
+    """If not 0, a picture keeps its shape, at the square's area, with sides that are multiples of this."""
+    window: int = 1
+    """How many frames in a row make one vector."""
+
+    @classmethod
+    def from_card(cls, model: str, card: Mapping[str, Any]) -> "Encoder":
+        """`card` describes an export, and so says more than a library may depend on."""
+        return cls(model, **{name: card[name] for name in cls.__dataclass_fields__.keys() & card.keys()})
+
+    def fit(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height to which a picture is scaled."""
+        if not self.image_unit:
+            return self.image_side, self.image_side
+        units, stretch = self.image_side / self.image_unit, min(max(width / height, 1 / 8), 8) ** 0.5
+        return max(round(units * stretch), 1) * self.image_unit, max(round(units / stretch), 1) * self.image_unit
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Parts of one video, for an engine to decode."""
+
+    chunks: Sequence[bytes]
+    """MP4 files that each start at a key frame."""
+    wanted: Sequence[Sequence[int]]
+    """The numbers of the frames to take from each."""
+    size: tuple[int, int]
+    """The width and height to scale them to, once upright."""
+    orientation: tuple[bool, int, int]
+    """Whether to swap the axes, and then the direction of x and of y."""
+    luma: tuple[float, float]
+    """Red's and blue's shares of luma in the stream's colour space."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def test_frames_come_as_a_player_shows_them(tmp_path, degrees, mirrored):
     path = write(
         tmp_path / "a.mp4", [stored], size=stored.size, prepare=lambda s: s.set_display_rotation(degrees, mirrored)
     )
-    assert distance(next(looks(path, side=64, max_gap_s=2)).pixels) < 5
+    assert distance(next(looks(path, size=(64, 64), max_gap_s=2)).pixels) < 5
     assert (probe(path).width, probe(path).height) == UPRIGHT.size
 
 

@@ -16,7 +16,7 @@ FIXED_GROUPS = {"g": "60", "sc_threshold": "0"}
 
 
 def chosen(path):
-    return list(samples(looks(path, side=56, max_gap_s=2.5), duration_s=probe(path).duration_s, interval_s=2.5))
+    return list(samples(looks(path, size=(56, 56), max_gap_s=2.5), duration_s=probe(path).duration_s, interval_s=2.5))
 
 
 def shows(sample, scene):
@@ -52,7 +52,7 @@ def test_large_video_with_no_cuts_is_mostly_not_decoded(tmp_path, monkeypatch):
     path = write(tmp_path / "a.mp4", film((night, 20), fps=30), **HD, options=FIXED_GROUPS)
     decoded, decode = [], decoding.decode
     monkeypatch.setattr(decoding, "decode", lambda stream, packet: decoded.append(packet) or decode(stream, packet))
-    assert np.diff([look.time_s for look in looks(path, side=56, max_gap_s=2.5)]).max() <= 2.5
+    assert np.diff([look.time_s for look in looks(path, size=(56, 56), max_gap_s=2.5)]).max() <= 2.5
     assert len(decoded) < 600 / 3
 
 

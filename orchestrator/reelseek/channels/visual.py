@@ -7,9 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from reelseek.channels.footage import OnGrid
 from reelseek.channels.protocol import Reached, Source
+from reelseek.engine.footage import FootageEngine
 from reelseek.engine.protocol import Engine
-from reelseek.errors import InputError
+from reelseek.errors import InputError, ModelError
 from reelseek.media.ahead import read_ahead
 from reelseek.media.looks import looks
 from reelseek.media.sampling import samples
@@ -23,15 +25,30 @@ _SHORTEST_SEGMENT_S = 15.0
 class Visual:
     name = "visual"
 
-    def __init__(self, engine: Engine, interval_s: float) -> None:
-        self._engine, self._interval_s = engine, interval_s
-        self.recipe = f"visual-1:{interval_s}"
+    def __init__(self, engine: Engine, interval_s: float, exact: bool = False) -> None:
+        self._engine, self._interval_s, self._exact = engine, interval_s, exact
+        self.recipe = f"visual-1:{interval_s}{':exact' if exact else ''}"
 
     def applies(self, media: Media) -> bool:
         return media.width is not None
 
     def embed(self, source: Source, encoder: Encoder, captions: Floats, reached: Reached) -> list[Segment]:
-        seen = looks(source.paths[0], side=encoder.image_side, max_gap_s=self._interval_s)
+        engine, must = self._engine, self._exact or encoder.window > 1
+        if isinstance(engine, FootageEngine) and (must or engine.decodes(encoder.model)):
+            on_grid = OnGrid(engine, encoder, self._interval_s, self._exact)
+            vectors, edges_s = on_grid.embed(source.paths[0], source.media, reached)
+        elif must:
+            raise ModelError(f"this engine cannot run {encoder.model} on frames at set times.")
+        else:
+            vectors, edges_s = self._by_content(source, encoder, reached)
+        if not vectors:
+            raise InputError("none of its pictures can be decoded.")
+        return list(segments(np.stack(vectors), np.array(edges_s), captions))
+
+    def _by_content(self, source: Source, encoder: Encoder, reached: Reached) -> tuple[list[Floats], list[float]]:
+        """On a CPU a vector costs more than a decoded frame, so many frames are looked at to choose the few."""
+        size = encoder.fit(source.media.width or 1, source.media.height or 1)
+        seen = looks(source.paths[0], size=size, max_gap_s=self._interval_s)
         chosen = samples(seen, duration_s=source.media.duration_s, interval_s=self._interval_s)
         vectors: list[Floats] = []
         edges_s = [0.0]
@@ -46,9 +63,7 @@ class Visual:
                         vectors.append(next(fresh))
                         edges_s.append(sample.end_s)
                 reached(edges_s[-1])
-        if not vectors:
-            raise InputError("none of its pictures can be decoded.")
-        return list(segments(np.stack(vectors), np.array(edges_s), captions))
+        return vectors, edges_s
 
 
 def segments(vectors: Floats, edges_s: NDArray[np.float64], captions: Floats) -> Iterator[Segment]:

@@ -1,7 +1,7 @@
 """Opening a media file safely, and reading its packets on the player's clock."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ _FORMATS = (
 )
 _JUMP_S = 10
 _BAD_READS = 50
+_LONGEST_GROUP = 600
 
 if TYPE_CHECKING:
     Packet = av.Packet[Any]
@@ -75,6 +76,18 @@ def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Pa
             if packet.pts is not None:
                 packet.pts += shifts.get(index, 0)
         yield packet
+
+
+def groups(coded: Iterable[Packet]) -> Iterator[tuple[list[Packet], Packet | None]]:
+    """Runs of packets up to the next key frame, each with the packet that follows it. A long run comes in parts."""
+    group: list[Packet] = []
+    for packet in coded:
+        if group and (packet.is_keyframe or len(group) == _LONGEST_GROUP):
+            yield group, packet
+            group = []
+        group.append(packet)
+    if group:
+        yield group, None
 
 
 def decode(stream: Stream, packet: Packet | None) -> list[Any]:

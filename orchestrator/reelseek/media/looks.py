@@ -9,14 +9,13 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from reelseek.media.container import Packet, decode, open_media, packets, picture_stream, start_s
-from reelseek.media.pictures import frame_square
+from reelseek.media.container import Packet, decode, groups, open_media, packets, picture_stream, start_s
+from reelseek.media.pictures import frame_picture
 from reelseek.types import Pixels
 
 _STEP_S = 0.24
 _COSTLY_PIXELS = 500_000  # from here on, decoding costs more than the encoder does
 _CUT_SHARE = 0.25
-_LONGEST_GROUP = 600
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Look:
     pixels: Pixels
 
 
-def looks(path: Path, *, side: int, max_gap_s: float) -> Iterator[Look]:
+def looks(path: Path, *, size: tuple[int, int], max_gap_s: float) -> Iterator[Look]:
     """Pictures in order of time: about four a second, or one in `max_gap_s` where the stream shows no change."""
     with open_media(path) as container:
         stream = picture_stream(container)
@@ -35,7 +34,7 @@ def looks(path: Path, *, side: int, max_gap_s: float) -> Iterator[Look]:
         scaler = VideoReformatter()
 
         def look(frame: av.VideoFrame, time_s: float) -> Look:
-            return Look(time_s, frame_square(frame, side, scaler))
+            return Look(time_s, frame_picture(frame, size, scaler))
 
         due_s = time_s = 0.0
         passed: av.VideoFrame | None = None
@@ -59,8 +58,8 @@ def _frames(stream: av.VideoStream, coded: Iterable[Packet], max_gap_s: float) -
     if (stream.average_rate or 0) >= 20:
         decoder.skip_frame = "NONREF"
     skipped, last_key_s = False, -np.inf
-    for group, next_key in _groups(coded):
-        key = group[0]
+    for group, after in groups(coded):
+        key, next_key = group[0], after if after and after.is_keyframe else None
         wanted = len(group)
         if costly and key.is_keyframe and key.pts is not None:
             if skipped:  # the leading frames of an open group refer to frames that were not decoded
@@ -76,18 +75,6 @@ def _frames(stream: av.VideoStream, coded: Iterable[Packet], max_gap_s: float) -
             yield from decode(stream, None)
             decoder.flush_buffers()
     yield from decode(stream, None)
-
-
-def _groups(coded: Iterable[Packet]) -> Iterator[tuple[list[Packet], Packet | None]]:
-    """Runs of packets, each with the key frame that follows it. None follows the last, or a part of a long run."""
-    group: list[Packet] = []
-    for packet in coded:
-        if group and (packet.is_keyframe or len(group) == _LONGEST_GROUP):
-            yield group, packet if packet.is_keyframe else None
-            group = []
-        group.append(packet)
-    if group:
-        yield group, None
 
 
 def _worth_decoding(group: list[Packet], next_key: Packet, max_gap_s: float) -> int:

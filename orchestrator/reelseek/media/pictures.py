@@ -1,4 +1,4 @@
-"""Decoded frames and still images as the upright squares that an encoder takes."""
+"""Decoded frames and still images as the upright pictures that an encoder takes."""
 
 import io
 from fractions import Fraction
@@ -16,13 +16,15 @@ _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 
 def displayed_size(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> tuple[int, int]:
     width = round(frame.width * (pixel_aspect or 1))
-    return (frame.height, width) if _orientation(frame)[0] else (width, frame.height)
+    return (frame.height, width) if orientation(frame)[0] else (width, frame.height)
 
 
-def frame_square(frame: av.VideoFrame, side: int, scaler: VideoReformatter) -> Pixels:
-    scaled = scaler.reformat(frame, side, side, "rgb24", interpolation="BICUBIC", threads=1)
+def frame_picture(frame: av.VideoFrame, size: tuple[int, int], scaler: VideoReformatter) -> Pixels:
+    """`size` is the width and height once the frame is upright."""
+    swapped, across, down = orientation(frame)
+    width, height = size[::-1] if swapped else size
+    scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="BICUBIC", threads=1)
     pixels: Pixels = scaled.to_ndarray()  # type: ignore[assignment]
-    swapped, across, down = _orientation(frame)
     return np.ascontiguousarray((pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across])
 
 
@@ -39,7 +41,7 @@ def image_square(data: bytes, side: int) -> Pixels:
     return np.asarray(on_white.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
 
 
-def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+def orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
     """Whether the display matrix swaps the axes, and then the direction of x and of y. PyAV applies none of it."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:

@@ -25,8 +25,15 @@ class FrameScale(Scale):
 
 
 # By encoder family. docs/search.md says how these were set.
-TEXT_TO_FRAMES = {"siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7, noise_border=0.9)}
-IMAGE_TO_FRAMES = {"siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0, noise_border=1)}
+_QWEN = ("qwen2-vl", "qwen3-vl")  # estimates, which no real weights have checked
+TEXT_TO_FRAMES = {
+    "siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7, noise_border=0.9),
+    **dict.fromkeys(_QWEN, FrameScale(border=0.24, slope=14, temperature=0.05, baseline_share=0.7, noise_border=0.9)),
+}
+IMAGE_TO_FRAMES = {
+    "siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0, noise_border=1),
+    **dict.fromkeys(_QWEN, FrameScale(border=0.65, slope=12, temperature=0.01, baseline_share=0, noise_border=1)),
+}
 TEXT_TO_PASSAGES = {"sentences": Scale(border=0.41, slope=14)}
 KEYWORDS = Scale(border=0.55, slope=7)
 

@@ -1,0 +1,30 @@
+"""Checking that an export still gives the original's answers."""
+
+import numpy as np
+import torch
+from PIL import Image
+
+from reelseek_export.checkpoint import ExportError
+from reelseek_inference.arrays import Floats, Pixels
+
+MIN_COSINE = 0.99
+PROBES = [
+    "a heron wades through reeds at dawn",
+    "¿dónde está la estación de tren?",
+    "今天的天气很好",
+    "a very long sentence, " * 60,
+]
+
+
+def probe_images(side: int) -> Pixels:
+    fractal = Image.effect_mandelbrot((side, side), (-2, -1.5, 1, 1.5), 40)
+    bands = [fractal, Image.linear_gradient("L").resize((side, side)), Image.radial_gradient("L").resize((side, side))]
+    return np.stack([np.asarray(Image.merge("RGB", order)) for order in (bands, bands[::-1])])
+
+
+def check_parity(part: str, ours: Floats, theirs: Floats | torch.Tensor) -> None:
+    """Refuse an export in which any row strays from the original's."""
+    a, b = (torch.tensor(np.asarray(rows)).flatten(1).double() for rows in (ours, theirs))
+    cosine = float(torch.cosine_similarity(a, b).min())
+    if not cosine >= MIN_COSINE:
+        raise ExportError(f"the exported {part} differs from the original: cosine {cosine:.4f}, below {MIN_COSINE}.")
