@@ -13,9 +13,8 @@ from PIL import Image
 from reelseek.channels.footage import OnGrid
 from reelseek.media.probe import probe
 from reelseek.types import Coded, Encoder
-from reelseek_inference.decoding import Decoder
-from reelseek_inference.device import DEVICE
 from reelseek_inference.footage import embed_footage
+from reelseek_inference.runtimes import decoded_codecs
 
 _FPS, _GROUP, _INTERVAL_S = 30, 60, 2.0
 
@@ -24,16 +23,15 @@ class InProcess:
     """The two calls of an engine, over a model that is on no disk."""
 
     def __init__(self, embedder, *, dali: bool) -> None:
-        self._embedder, self._decoder, self._dali = embedder, Decoder(on_gpu=DEVICE.type == "cuda"), dali
+        self._embedder, self._dali = embedder, dali
 
     def decodes(self, model):
-        return self._decoder.codecs if self._dali else []
+        return decoded_codecs("torch") if self._dali else []
 
     def embed_footage(self, model, frames, times_s, window):
         if isinstance(frames, Coded) != self._dali:
             raise RuntimeError("the video did not go to the decoder that is being timed")
-        frames = self._decoder.decode(**vars(frames)) if self._dali else frames
-        return embed_footage(self._embedder, frames, times_s, window)
+        return embed_footage(self._embedder, vars(frames) if self._dali else frames, times_s, window)
 
 
 def write_video(path: Path, codec: str, size: tuple[int, int], *, groups: int, repeats: int) -> Path:

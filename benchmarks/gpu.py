@@ -26,6 +26,7 @@ from reelseek_inference.qwen.prompts import Prompter  # noqa: E402
 from reelseek_inference.qwen.recipe import Recipe, published  # noqa: E402
 from reelseek_inference.qwen.stock import Stock  # noqa: E402
 from reelseek_inference.qwen.tuned import Tuned  # noqa: E402
+from reelseek_inference.runtimes import decoded_codecs  # noqa: E402
 
 ROWS = {"one query": 60, "queries a second, batch 64": 30, "a 48-frame video at 448x252": 12}
 """With the number of inputs timed. Each is used once."""
@@ -90,7 +91,7 @@ def main() -> None:
     for size in sizes:
         column, embedder = compare(size, inputs)
         columns.append(column)
-        if size != "7B" and all(map(_installed, ("nvidia.dali", "av"))):
+        if size != "7B" and decoded_codecs("torch") and importlib.util.find_spec("av"):
             from benchmarks.decoding import real_time_rows
 
             decoding = real_time_rows(embedder, tiny=options.tiny)
@@ -108,13 +109,6 @@ def main() -> None:
         print(f"| {row} | {' | '.join(texts)} |")
     print(f"| least cosine to stock's vectors | {' | '.join(f'{min(c for *_, c in col):.4f}' for col in columns)} |\n")
     print(*decoding or ["Decoding was not measured: it needs DALI, PyAV and the 2B size."], sep="\n")
-
-
-def _installed(module: str) -> bool:
-    try:
-        return importlib.util.find_spec(module) is not None
-    except ModuleNotFoundError:  # its parent package
-        return False
 
 
 if __name__ == "__main__":

@@ -8,22 +8,19 @@ import torch
 from nvidia.dali import Pipeline, fn, types
 from torch import Tensor
 
+from reelseek_inference.footage import DecodingError
+from reelseek_inference.runtimes import has_gpu
+
 # Each thread waits for its frame, so keeping an H100's seven NVDEC engines busy takes twice as many.
 _THREADS = 14
 _CHUNKS_AT_ONCE = 28  # DALI sets aside several whole frames for each
 _BT601 = (0.299, 0.114)
 
 
-class DecodingError(Exception):
-    """DALI could not give every frame that was asked for."""
-
-
 class Decoder:
-    def __init__(self, *, on_gpu: bool) -> None:
-        self._on_gpu, self._lock = on_gpu, threading.Lock()
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._pipeline: Pipeline | None = None
-        # VP8 and MPEG-4 can hold packets that give no frame, for which DALI would wait or miscount.
-        self.codecs = ["av1", "h264", "hevc", "vp9"] if on_gpu else ["vp9"]
 
     def decode(
         self,
@@ -65,15 +62,15 @@ class Decoder:
     def _build(self) -> Pipeline:
         pipeline = Pipeline(
             _CHUNKS_AT_ONCE,
-            _THREADS if self._on_gpu else torch.get_num_threads(),
-            torch.cuda.current_device() if self._on_gpu else None,
+            _THREADS if has_gpu() else torch.get_num_threads(),
+            torch.cuda.current_device() if has_gpu() else None,
             prefetch_queue_depth=1,
         )
         with pipeline:
             clips = fn.decoders.video(
                 fn.external_source(name="chunks", dtype=types.UINT8, ndim=1),
                 frames=fn.external_source(name="wanted", dtype=types.INT32, ndim=1),
-                device="mixed" if self._on_gpu else "cpu",
+                device="mixed" if has_gpu() else "cpu",
                 affine=False,
                 pad_mode="none",  # the default would pass off a black frame for one that is missing
             )

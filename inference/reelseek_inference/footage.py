@@ -1,5 +1,6 @@
 """A run of frames to vectors: repeats dropped, and the rest embedded one by one or in windows."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -15,10 +16,19 @@ _THUMB = 28
 _NOISE = 8.0  # levels of 255: no cell of two thumbnails of the same still picture differs by more
 
 
+class DecodingError(Exception):
+    """DALI could not give every frame that was asked for."""
+
+
 def embed_footage(
-    encoder: Any, frames: Frames, times_s: Sequence[float], window: int
+    encoder: Any, frames: Frames | dict[str, Any], times_s: Sequence[float], window: int
 ) -> tuple[NDArray[np.int64], Floats]:
-    """The first frame that each vector stands for, and the vectors. Each stands until the next one's first frame."""
+    """The first frame that each vector stands for, and the vectors. Each stands until the next one's first frame.
+
+    Frames that are still coded come as the arguments of `Decoder.decode`.
+    """
+    if isinstance(frames, dict):
+        frames = _decoder().decode(**frames)
     pixels = frames if isinstance(frames, torch.Tensor) else torch.tensor(frames)
     if len(pixels) != len(times_s):
         raise ValueError(f"there are {len(pixels)} frames for {len(times_s)} times.")
@@ -43,3 +53,10 @@ def distinct(pixels: torch.Tensor) -> list[int]:
         if np.abs(thumbs[number] - thumbs[kept[-1]]).max() > _NOISE:
             kept.append(number)
     return kept
+
+
+@functools.cache
+def _decoder() -> Any:
+    from reelseek_inference.decoding import Decoder  # DALI is an extra
+
+    return Decoder()

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from importlib.util import find_spec
 
 RUNTIMES = ("auto", "openvino", "torch", "onnx", "tensorrt")
 """A model that has no export for the runtime named takes its nearest: docs/gpu.md has the table."""
@@ -18,3 +19,12 @@ def has_gpu() -> bool:
 
 def resolve(runtime: str) -> str:
     return runtime if runtime != "auto" else "torch" if has_gpu() else "openvino"
+
+
+@functools.cache
+def decoded_codecs(runtime: str) -> tuple[str, ...]:
+    """What DALI decodes next to an export for `runtime`, by FFmpeg's names. Its CPU decoder reads little."""
+    if runtime == "openvino" or not (find_spec("nvidia") and find_spec("nvidia.dali")):
+        return ()
+    # Not VP8 or MPEG-4: they can hold packets that give no frame, for which DALI would wait or miscount.
+    return ("av1", "h264", "hevc", "vp9") if has_gpu() else ("vp9",)

@@ -13,11 +13,11 @@ from reelseek.channels.footage import OnGrid
 from reelseek.errors import InputError
 from reelseek.media.probe import probe
 from reelseek.types import Coded, Encoder
-from reelseek_inference.decoding import Decoder, DecodingError
-from reelseek_inference.footage import embed_footage
-from reelseek_inference.runtimes import has_gpu
+from reelseek_inference.decoding import Decoder
+from reelseek_inference.footage import DecodingError, embed_footage
+from reelseek_inference.runtimes import decoded_codecs, has_gpu
 
-DECODER = Decoder(on_gpu=has_gpu())
+DECODER, CODECS = Decoder(), decoded_codecs("torch")
 ENCODERS = {"vp9": "libvpx-vp9", "h264": "libx264", "hevc": "libx265", "av1": "libsvtav1"}
 ENCODER = Encoder("any", "any", "any", 3, 112, 28)
 FPS = 12
@@ -53,7 +53,7 @@ def frames_of(path, codecs, *, exact=True, interval_s=1.3):
 
 def assert_same(path, **options):
     (ours, times_s), (theirs, their_times_s) = (
-        frames_of(path, DECODER.codecs, **options),
+        frames_of(path, CODECS, **options),
         frames_of(path, (), **options),
     )
     assert times_s == their_times_s and ours.shape == theirs.shape
@@ -62,7 +62,7 @@ def assert_same(path, **options):
 
 
 @pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize("codec", DECODER.codecs)
+@pytest.mark.parametrize("codec", CODECS)
 def test_dali_and_pyav_give_the_frames_that_the_times_name(tmp_path, codec, exact):
     starts_s = {"a.mp4": 0, "b.mkv": 3} | ({"c.ts": 7} if codec in ("h264", "hevc") else {})
     for name, start_s in starts_s.items():
@@ -84,7 +84,7 @@ def test_both_turn_a_frame_upright(tmp_path, degrees, mirrored):
     assert stored.shape == (84, 140, 3) and number_in(stored) == round(times_s[3] * FPS)
 
 
-@pytest.mark.parametrize("codec", DECODER.codecs)
+@pytest.mark.parametrize("codec", CODECS)
 @pytest.mark.parametrize(("space", "levels"), [(1, 1), (1, 2), (6, 2), (9, 1)])
 def test_both_read_the_streams_colours(tmp_path, codec, space, levels):
     def label(stream):
@@ -106,13 +106,13 @@ def test_a_variable_frame_rate_is_decoded(tmp_path):
 
 def test_what_nvdec_would_misread_is_decoded_by_pyav(tmp_path):
     path = clip(tmp_path / "a.mp4", prepare=lambda stream: setattr(stream, "pix_fmt", "yuv444p"))
-    ((pixels, times_s),) = OnGrid(None, ENCODER, 2, True).footage(path, probe(path), DECODER.codecs)
+    ((pixels, times_s),) = OnGrid(None, ENCODER, 2, True).footage(path, probe(path), CODECS)
     assert list(map(number_in, pixels)) == [round(time_s * FPS) for time_s in times_s] == [12, 36, 60, 84, 108]
 
 
 def test_a_failed_decode_is_an_error_and_the_next_one_works(tmp_path):
     path = clip(tmp_path / "a.mp4")
-    ((coded, times_s),) = OnGrid(None, ENCODER, 2, True).footage(path, probe(path), DECODER.codecs)
+    ((coded, times_s),) = OnGrid(None, ENCODER, 2, True).footage(path, probe(path), CODECS)
     for chunks, wanted in (([b"not a video"], [[0]]), (coded.chunks[:1], [[500]]), ([coded.chunks[0][:900]], [[0]])):
         with pytest.raises(DecodingError):
             DECODER.decode(**vars(dataclasses.replace(coded, chunks=chunks, wanted=wanted)))
