@@ -22,6 +22,13 @@ _SETTINGS = {
     "DEPLOY_MODE": "STANDALONE",
     "LOG_LEVEL": "warn",  # at info, it spends as long on logging a search as on making it
     "COMMON_SESSION_TTL": "10",  # a restart after a crash waits this long for the old sessions to lapse
+    # It looks for work on timers, which at their defaults make a new collection take three seconds to load.
+    "QUERYCOORD_CHECKINTERVAL": "200",
+    "QUERYCOORD_CHECKCHANNELINTERVAL": "200",
+    "QUERYCOORD_DISTPULLINTERVAL": "200",
+    # Every segment is searched, so they should be few. docker/milvus.yaml says the same.
+    "DATACOORD_SEGMENT_MAXSIZE": "1024",
+    "DATACOORD_SEGMENT_SEALPROPORTION": "0.5",
 }
 
 
@@ -64,15 +71,12 @@ class Milvus(Server):
             "local_storage_dir": self.folder / "storage",
             "rocksmq_data_dir": self.folder / "queue",
         }
-        for name in ("configs", "logs"):
-            (self.folder / name).mkdir(exist_ok=True)
+        (self.folder / "configs").mkdir(exist_ok=True)
         template = (_HOME / "config.yaml.template").read_text()
         (self.folder / "configs/milvus.yaml").write_text(_BLANK.sub(lambda m: str(values.get(m[1], m[2])), template))
         (self.folder / "configs/glog.conf").write_text("--logtostderr=true\n--minloglevel=2\n")
-        places = {"LD_LIBRARY_PATH": str(_HOME / "bin"), "MILVUS_RUN_DIR": str(self.folder / "run")}
-        self.spawn(
-            [_HOME / "bin/milvus", "run", "standalone"], _SETTINGS | places | {"METRICS_PORT": str(self._health_port)}
-        )
+        own = {"LD_LIBRARY_PATH": str(_HOME / "bin"), "METRICS_PORT": str(self._health_port)}
+        self.spawn([_HOME / "bin/milvus", "run", "standalone"], _SETTINGS | own)
 
     def is_ready(self) -> bool:
         connection = http.client.HTTPConnection("127.0.0.1", self._health_port, timeout=5)

@@ -1,6 +1,7 @@
 """A server as a child process: starting it, waiting for it, and ending it."""
 
 import contextlib
+import functools
 import os
 import signal
 import socket
@@ -34,7 +35,7 @@ class Server(ABC):
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.port = folder, free_port()
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[Any] | None = None
         self.log = folder / "server.log"
 
     @classmethod
@@ -87,7 +88,7 @@ class Server(ABC):
     def spawn(self, command: Sequence[object], environment: Mapping[str, str], **options: Any) -> None:
         """Run `command` in `folder`, with `environment` added to ours. Ctrl-C does not reach it."""
         with self.log.open("ab") as log:
-            self.process = _PARENT.submit(
+            start = functools.partial(
                 subprocess.Popen,
                 ["setpriv", "--pdeathsig", "KILL", *map(str, command)],
                 cwd=self.folder,
@@ -97,7 +98,8 @@ class Server(ABC):
                 stderr=log,
                 start_new_session=True,
                 **options,
-            ).result()
+            )
+            self.process = _PARENT.submit(start).result()
 
     def kill(self) -> None:
         """As in a crash: nothing gets to save its state."""

@@ -13,7 +13,7 @@ from reelseek.engine.local import LocalEngine
 from reelseek.errors import ReelseekError
 from reelseek.library import Library
 from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, Settings
-from reelseek.store import catalog
+from reelseek.store.opening import exists
 
 _PACKAGES = ("reelseek", "av", "openvino", "ctranslate2", "faiss-cpu", "torch", "transformers")
 _ROOM_FOR_MODELS = 5e9
@@ -52,7 +52,7 @@ def examine(settings: Settings) -> Iterator[Check]:
     yield _room(settings.model_cache, _ROOM_FOR_MODELS if missing else 0)
     yield _room(settings.library, _ROOM_TO_WORK)
 
-    if not (settings.library / catalog.FILE).exists():
+    if not exists(settings):
         yield Check("library", "note", f"there is none yet at {settings.library}. `reelseek index FOLDER` makes it")
         return
     try:

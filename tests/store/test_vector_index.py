@@ -1,64 +1,43 @@
-"""The contract of a vector index, and what the embedded one adds to it."""
+"""The contract of a vector index."""
 
-import shutil
+import contextlib
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from reelseek.store import evidence, files, generations
-from reelseek.store.catalog import Catalog
+from reelseek.store import evidence
 from reelseek.store.embedded_index import EmbeddedIndex
-from reelseek.types import Encoder, Media, Reference
+from reelseek.store.sqlite import FILE
+from tests.store.vectors import Store
 
-DIMENSIONS = 16
 
+@pytest.fixture(params=["embedded", pytest.param("milvus", marks=pytest.mark.stack)])
+def new_index(request, tmp_path):
+    """Each call stands for another process that opens the same index."""
 
-class Store:
-    """A catalog of random vectors, and the same in a dictionary."""
+    def new_index(catalog):
+        if request.param == "embedded":
+            return cleanup.enter_context(contextlib.closing(EmbeddedIndex(catalog, tmp_path / "i", longest_tail=50)))
+        from reelseek.store.milvus.index import MilvusIndex
+        from reelseek.store.milvus.server import Server
 
-    def __init__(self, catalog):
-        self.catalog, self.random, self.truth, self.next_key = catalog, np.random.default_rng(0), {}, 1
-        with catalog.write() as connection:
-            self.generation = generations.begin(
-                connection, "a", Encoder("m", "f", "p", DIMENSIONS, 0), Reference(*np.empty((2, 0)))
-            )
+        server = Server(request.getfixturevalue("milvus").url, None, deadline_s=20)
+        return cleanup.enter_context(contextlib.closing(MilvusIndex(catalog, server, ef=256)))
 
-    def vectors(self, count):
-        values = self.random.standard_normal((count, DIMENSIONS))
-        return (values / np.linalg.norm(values, axis=1, keepdims=True)).astype(np.float16).astype(np.float32)
-
-    def put(self, name, count):
-        keys, values = list(range(self.next_key, self.next_key + count)), self.vectors(count)
-        self.next_key += count
-        with self.catalog.write() as connection:
-            video = files.key_of(connection, str(name)) or files.add(connection, str(name), Media(1, 1, 1, False, {}))
-            evidence.put_vectors(connection, self.generation.id, video, keys, values)
-        self.truth[video] = dict(zip(keys, values, strict=True))
-
-    def recall(self, index, only=None):
-        """The share of the exact top 10 among 20 candidates, since an index may round its scores."""
-        rows = [
-            (key, video, v)
-            for video, held in self.truth.items()
-            for key, v in held.items()
-            if not only or video in only
-        ]
-        (query,) = self.vectors(1)
-        exact = {row[:2] for row in sorted(rows, key=lambda row: -row[2] @ query)[:10]}
-        found = list(zip(*index.search(self.generation, query, 20, only and np.array(only)), strict=True))
-        assert len(found) == min(len(rows), 20)
-        assert set(found) <= {row[:2] for row in rows}
-        return len(exact.intersection(found)) / len(exact) if exact else 1
+    with contextlib.ExitStack() as cleanup:
+        yield new_index
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(Catalog(tmp_path))
+def store(opened, tmp_path):
+    return Store(opened(library=tmp_path))
 
 
 @pytest.fixture
-def index(store, tmp_path):
-    return EmbeddedIndex(store.catalog, tmp_path / "index", longest_tail=50)
+def index(store, new_index):
+    return new_index(store.catalog)
 
 
 def test_follows_any_run_of_changes(store, index):
@@ -80,16 +59,62 @@ def test_a_narrow_filter_loses_nothing_in_a_large_index(store, index):
     assert store.recall(index, only=[7]) == store.recall(index, only=[1]) == 1
 
 
-@pytest.mark.parametrize("harm", ["delete", "truncate"])
-def test_a_lost_snapshot_is_rebuilt_from_the_catalog(store, index, tmp_path, harm):
-    store.put("a", 200)
+def test_a_new_vector_under_an_old_key_replaces_it(store, index):
+    store.put("a", 60)
     index.sync(store.generation)
-    (lists,) = tmp_path.rglob("*.faiss")
-    if harm == "delete":
-        shutil.rmtree(tmp_path / "index")
-    else:
-        lists.write_bytes(lists.read_bytes()[:999])
-    fresh = EmbeddedIndex(store.catalog, tmp_path / "index", longest_tail=50)
-    assert store.recall(fresh) == 1
-    fresh.sync(store.generation)
-    assert lists.stat().st_size > 200 * DIMENSIONS
+    ((video, held),) = store.truth.items()
+    store.truth[video] = held = dict(zip(held, store.vectors(60), strict=True))
+    with store.catalog.write() as connection:
+        evidence.put_vectors(connection, store.generation.id, video, list(held), list(held.values()))
+    assert store.recall(index) == 1
+    index.sync(store.generation)
+    assert store.recall(index) == 1
+
+
+def test_an_empty_filter_finds_nothing_and_a_long_list_everything(store, index):
+    store.put("a", 60)
+    store.put("b", 30)
+    index.sync(store.generation)
+    (query,) = store.vectors(1)
+    assert len(index.search(store.generation, query, 5, np.empty(0, np.int64))[0]) == 0
+    assert sorted(index.search(store.generation, query, 16_384, None)[0]) == list(range(1, 91))
+    assert sorted(index.search(store.generation, query, 99, np.arange(2, 5000))[0]) == list(range(61, 91))
+
+
+def test_rebuilding_counts_the_vectors_and_doubles_none(store, index):
+    assert index.rebuild(store.generation) == 0
+    store.put("a", 60)
+    index.sync(store.generation)
+    store.put("b", 30)
+    assert index.rebuild(store.generation) == 90
+    assert store.recall(index) == 1
+
+
+def test_processes_that_sync_at_once_do_not_undo_each_other(catalog, new_index):
+    store, indexes = Store(catalog), [new_index(catalog) for _ in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        syncs = []
+        for step in range(9):
+            store.put(step % 4, 40)
+            syncs.append(pool.submit(indexes[step % 3].sync, store.generation))
+            syncs[max(step - 2, 0)].result()
+    assert [sync.result() for sync in syncs] == [None] * 9
+    assert [store.recall(index) for index in (*indexes, new_index(catalog))] == [1] * 4
+
+
+def test_a_catalog_restored_from_a_backup_is_followed(store, new_index, tmp_path):
+    store.put("a", 60)
+    live, backup, truth = sqlite3.connect(tmp_path / FILE), sqlite3.connect(":memory:"), dict(store.truth)
+    live.backup(backup)
+    store.put("a", 70)
+    store.put("b", 70)
+    new_index(store.catalog).sync(store.generation)
+    backup.backup(live)
+    store.truth, store.next_key, index = truth, 61, new_index(store.catalog)
+    assert store.recall(index) == 1
+    index.sync(store.generation)
+    for name in "cde":  # the revisions, keys and videos that were used before
+        store.put(name, 20)
+    assert store.recall(index) == 1
+    index.sync(store.generation)
+    assert store.recall(new_index(store.catalog)) == 1

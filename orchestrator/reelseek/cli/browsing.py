@@ -22,7 +22,7 @@ def list_videos(
         with open_library(folder) as library:
             page = library.videos(limit=limit, cursor=cursor)
         if not page.videos and not cursor:
-            raise empty_library(library.settings.library)
+            raise empty_library(library.catalog.place)
     except NotFoundError as empty:
         warn(f"reelseek: {empty}")
         page = Page([], None)

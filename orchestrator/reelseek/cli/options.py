@@ -21,13 +21,13 @@ VideoName = Annotated[str, Argument(metavar="VIDEO", help="A path, or the start 
 def open_library(folder: Path | None, *, create: bool = False) -> "Library":
     from reelseek.library import Library
     from reelseek.settings import load_settings
-    from reelseek.store.catalog import FILE
+    from reelseek.store.opening import exists
 
-    folder = load_settings(library=folder).library
-    if not create and not (folder / FILE).exists():
-        raise empty_library(folder)
-    return Library(folder)
+    settings = load_settings(library=folder)
+    if not create and not exists(settings):
+        raise empty_library(settings.library)
+    return Library(settings.library)
 
 
-def empty_library(folder: Path) -> NotFoundError:
-    return NotFoundError(f"the library at {folder} is empty. Add videos with `reelseek index FOLDER`.")
+def empty_library(place: Path | str) -> NotFoundError:
+    return NotFoundError(f"the library at {place} is empty. Add videos with `reelseek index FOLDER`.")

@@ -15,7 +15,7 @@ from reelseek.ingest.workers import Progress, run_each
 from reelseek.store import files
 from reelseek.store import progress as state
 from reelseek.store.catalog import Catalog
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.vector_index import VectorIndex, try_sync
 from reelseek.types import Failure, Report
 
 _SYNC_EVERY_S = 60
@@ -78,7 +78,7 @@ def _run(
 
 def _sync(vectors: VectorIndex, stages: Stages) -> None:
     if stages.generation:
-        vectors.sync(stages.generation)
+        try_sync(vectors, stages.generation)
 
 
 def _apply_manifest(catalog: Catalog, manifest: Path) -> list[str]:

@@ -28,7 +28,8 @@ class Scorer(Protocol):
     matches: dict[int, Match]
 
     def propose(self, only: Ints | None) -> None:
-        """Add the channel's own candidates to `matches`."""
+        """Add the channel's own candidates to `matches`. Those that need no index are added before a
+        VectorIndexError is raised."""
 
     def visit(self, slots: Iterable[int]) -> None:
         """Add what the channel has at the times that other channels proposed."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from sqlalchemy import Connection
 
+from reelseek.errors import VectorIndexError
 from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.calibration import KEYWORDS, TEXT_TO_PASSAGES
 from reelseek.retrieval.fusion import combined
@@ -40,13 +41,17 @@ class PassageScorer:
 
     def propose(self, only: Ints | None) -> None:
         keys: set[int] = set()
-        if self._meaning:
-            generation, vector = self._meaning
-            keys.update(shortlist(lambda n: self._index.search(generation, vector, n, only), self._query, _BUDGET))
         if terms := self._bm25.essential():
             connection, channel = self._connection, self._channel
             keys.update(shortlist(lambda n: keywords.search(connection, channel, terms, n, only), self._query, _BUDGET))
-        self._score(candidates.passages_by_key(self._connection, self._generation_id, keys))
+        try:
+            if self._meaning:
+                generation, vector = self._meaning
+                keys.update(shortlist(lambda n: self._index.search(generation, vector, n, only), self._query, _BUDGET))
+        except VectorIndexError:
+            self._add(keys)  # keywords need no index
+            raise
+        self._add(keys)
 
     def visit(self, slots: Iterable[int]) -> None:
         rows = candidates.passages_by_slot(self._connection, self._generation_id, self._channel, slots)
@@ -61,6 +66,9 @@ class PassageScorer:
             if 0 <= other.start_s - end_s <= _JOIN_GAP_S or 0 <= start_s - other.end_s <= _JOIN_GAP_S:
                 start_s, end_s = min(start_s, other.start_s), max(end_s, other.end_s)
         return Span(start_s, end_s)
+
+    def _add(self, keys: Iterable[int]) -> None:
+        self._score(candidates.passages_by_key(self._connection, self._generation_id, keys))
 
     def _score(self, rows: Sequence[PassageRow]) -> None:
         shares = np.array([self._bm25.score(row.terms) for row in rows], np.float32)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from reelseek.store.catalog import batches
 from reelseek.store.schema import passages, segments, vectors
+from reelseek.store.statements import among
 from reelseek.types import MAX_SEGMENT_S, Span
 
 _SLOTS_PER_VIDEO = 1 << 20
@@ -42,16 +42,15 @@ def slots_around(video: int, span: Span) -> set[int]:
     return {slot(video, 0), *range(slot(video, first), slot(video, last) + 1)}
 
 
-_WANTED = sql.bindparam("wanted", type_=sql.BigInteger, expanding=True)
 _GENERATION = sql.bindparam("generation", type_=sql.BigInteger)
 _SEGMENTS = sql.select(segments.c.id, segments.c.video, segments.c.edges_s, segments.c.baselines, segments.c.frames)
 _PASSAGES = sql.select(*passages.c["id", "video", "start_s", "end_s", "text", "terms"], vectors.c.vector).outerjoin(
     vectors, (vectors.c.generation == _GENERATION) & (vectors.c.key == passages.c.id)
 )
-_SEGMENTS_BY_KEY = _SEGMENTS.where(segments.c.id.in_(_WANTED))
-_SEGMENTS_BY_SLOT = _SEGMENTS.where(segments.c.slot.in_(_WANTED), segments.c.generation == _GENERATION)
-_PASSAGES_BY_KEY = _PASSAGES.where(passages.c.id.in_(_WANTED))
-_PASSAGES_BY_SLOT = _PASSAGES.where(passages.c.slot.in_(_WANTED), passages.c.channel == sql.bindparam("channel"))
+_SEGMENTS_BY_KEY = _SEGMENTS.where(among(segments.c.id, "wanted"))
+_SEGMENTS_BY_SLOT = _SEGMENTS.where(among(segments.c.slot, "wanted"), segments.c.generation == _GENERATION)
+_PASSAGES_BY_KEY = _PASSAGES.where(among(passages.c.id, "wanted"))
+_PASSAGES_BY_SLOT = _PASSAGES.where(among(passages.c.slot, "wanted"), passages.c.channel == sql.bindparam("channel"))
 
 
 def segments_by_key(connection: Connection, keys: Iterable[int]) -> list[SegmentRow]:
@@ -75,4 +74,5 @@ def passages_by_slot(
 
 
 def _rows(connection: Connection, query: sql.Executable, wanted: Iterable[int], **values: object) -> Sequence[Any]:
-    return [row for batch in batches(wanted) for row in connection.execute(query, {"wanted": batch, **values}).all()]
+    listed = list(wanted)
+    return connection.execute(query, {"wanted": listed, **values}).all() if listed else []

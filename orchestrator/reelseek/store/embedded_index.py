@@ -1,27 +1,22 @@
 """The vector index in this process: a memory-mapped snapshot, an exact tail, and tombstones."""
 
-import math
 import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import faiss
 import numpy as np
-import sqlalchemy as sql
 from filelock import FileLock
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from reelseek.errors import StorageError
-from reelseek.store import outbox, schema, snapshots
+from reelseek.store import outbox, snapshots
 from reelseek.store.catalog import REVISION, Catalog
-from reelseek.store.outbox import Vectors
 from reelseek.store.snapshots import DEAD, Snapshot
+from reelseek.store.tail import LONGEST, Nearest, Tail, among, merged, nearest_rows
 from reelseek.types import Floats, Generation, Ints
 
-_LONGEST_TAIL = 4096
 _MOST_DEAD = 0.25
 
 
@@ -29,43 +24,34 @@ _MOST_DEAD = 0.25
 class _View:
     """One generation as of one revision. Searches share it, so it is replaced and never changed."""
 
-    revision: int
     listed: int
     """The newest snapshot on disk at the time, usable or not."""
     snapshot: Snapshot
-    tail: Vectors
+    tail: Tail
+
+    @cached_property
+    def videos(self) -> Ints:
+        return self.snapshot.videos_without(self.tail.changed)
 
     @cached_property
     def alive(self) -> NDArray[np.bool_] | None:
         """Which of the snapshot's rows count; None for all."""
-        return self.snapshot.videos != DEAD if DEAD in self.snapshot.videos else None
-
-    @cached_property
-    def flat(self) -> Any:
-        values = self.tail.values
-        flat = faiss.index_factory(values.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
-        flat.add_sa_codes(values.view(np.uint8))
-        return flat
+        return self.videos != DEAD if DEAD in self.videos else None
 
 
 class EmbeddedIndex:
-    def __init__(self, catalog: Catalog, folder: Path, *, longest_tail: int = _LONGEST_TAIL) -> None:
+    def __init__(self, catalog: Catalog, folder: Path, *, longest_tail: int = LONGEST) -> None:
         self._catalog, self._longest_tail = catalog, longest_tail
-        with catalog.read() as connection:
-            self._folder = folder / connection.execute(sql.select(schema.library.c.id)).scalar_one()
+        self._folder = folder / catalog.library_id()
         self._views: dict[int, _View] = {}
         self._lock = threading.Lock()
 
     def search(self, generation: Generation, vector: Floats, limit: int, only: Ints | None) -> tuple[Ints, Ints]:
         view = self._view(generation)
-        snapshot, tail = view.snapshot, view.tail
-        old_scores, old = _nearest(
-            snapshot.lists, vector, limit, view.alive if only is None else _among(snapshot.videos, only)
-        )
-        new_scores, new = _nearest(view.flat, vector, limit, None if only is None else _among(tail.videos, only))
-        best = np.argsort(-np.concatenate([old_scores, new_scores]), kind="stable")[:limit]
-        keys = np.concatenate([snapshot.keys[old], tail.keys[new]])
-        return keys[best], np.concatenate([snapshot.videos[old], tail.videos[new]])[best]
+        allowed = view.alive if only is None else among(view.videos, only)
+        scores, rows = nearest_rows(view.snapshot.lists, vector, limit, allowed)
+        held = Nearest(scores, view.snapshot.keys[rows], view.videos[rows])
+        return merged(limit, held, view.tail.nearest(vector, limit, only))
 
     def sync(self, generation: Generation) -> None:
         """Fold the tail into a new snapshot, once it is long enough to slow searches."""
@@ -109,52 +95,19 @@ class EmbeddedIndex:
 
     def _view(self, generation: Generation) -> _View:
         folder = self._folder / str(generation.id)
-        with self._lock, self._catalog.read() as connection:
+        with self._catalog.read() as connection, self._lock:
             listed = snapshots.newest(folder)  # before the revision, which then cannot be the older of the two
             revision = connection.execute(REVISION).scalar_one()
             view = self._views.get(generation.id)
-            if view is None or view.listed != listed:
+            if view is None or view.listed != listed or view.tail.revision > revision:
                 snapshot = _usable(folder, listed, revision)
-                no_values = np.empty((0, generation.encoder.dimensions), np.float16)
-                view = _View(
-                    snapshot.revision, listed, snapshot, Vectors(snapshot.keys[:0], snapshot.keys[:0], no_values)
-                )
-            if view.revision != revision:
-                view = _caught_up(connection, generation, view, revision)
+                view = _View(listed, snapshot, Tail.after(generation, snapshot.revision))
+            if view.tail.revision != revision:
+                view = replace(view, tail=view.tail.caught_up(connection, generation, revision))
             self._views[generation.id] = view
             return view
-
-
-def _caught_up(connection: Connection, generation: Generation, view: _View, revision: int) -> _View:
-    changed = outbox.changed_videos(connection, generation, view.revision)
-    stays = ~np.isin(view.tail.videos, changed)
-    parts = [[column[stays] for column in vars(view.tail).values()]]
-    parts += [list(vars(chunk).values()) for chunk in outbox.new_vectors(connection, generation, view.revision)]
-    snapshot = replace(view.snapshot, videos=view.snapshot.videos_without(changed))
-    return _View(revision, view.listed, snapshot, Vectors(*map(np.concatenate, zip(*parts, strict=True))))
 
 
 def _usable(folder: Path, listed: int, revision: int) -> Snapshot:
     """A snapshot from the catalog's future, as after restoring a backup, is of no use."""
     return snapshots.load(folder, listed, mapped=True) if 0 < listed <= revision else Snapshot()
-
-
-def _among(videos: Ints, only: Ints) -> NDArray[np.bool_]:
-    wanted = np.zeros(max(videos.max(initial=0), only.max(initial=0)) + 1, np.bool_)
-    wanted[only] = True
-    return wanted.take(videos)
-
-
-def _nearest(index: Any, vector: Floats, limit: int, allowed: NDArray[np.bool_] | None) -> tuple[Floats, Ints]:
-    """Scores and row numbers, among the rows where `allowed` is true."""
-    count = 0 if index is None else index.ntotal if allowed is None else int(np.count_nonzero(allowed))
-    if not count:
-        return np.empty(0, np.float32), np.empty(0, np.int64)
-    chosen = {} if allowed is None else {"sel": faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))}
-    options = faiss.SearchParameters(**chosen)
-    if isinstance(index, faiss.IndexIVF):
-        # As many allowed rows are read whatever the filter, so a narrow one has every list searched.
-        scanned = 50 * index.ntotal**0.6  # all of 17,000, half of 100,000, a fifth of a million
-        options = faiss.SearchParametersIVF(nprobe=min(math.ceil(index.nlist * scanned / count), index.nlist), **chosen)
-    scores, rows = index.search(vector[None], min(limit, count), params=options)
-    return scores[rows >= 0], rows[rows >= 0]

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from reelseek.store import keywords
 from reelseek.store.candidates import slot
-from reelseek.store.catalog import REVISION, upsert
+from reelseek.store.catalog import REVISION
 from reelseek.store.schema import channels, generations, lines, outbox, passages, segments, vectors, work
+from reelseek.store.statements import upsert
 from reelseek.text import terms
 from reelseek.types import Floats, Segment, Text
 

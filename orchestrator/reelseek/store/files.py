@@ -9,8 +9,8 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from reelseek.store import evidence
-from reelseek.store.catalog import batches, upsert
 from reelseek.store.schema import paths, videos
+from reelseek.store.statements import batches, upsert
 from reelseek.types import Media, Metadata
 
 
@@ -107,7 +107,7 @@ def detach(connection: Connection, condition: sql.ColumnElement[bool]) -> list[P
 
 
 def pathless(connection: Connection) -> Sequence[int]:
-    return connection.scalars(sql.select(videos.c.id).where(~videos.c.id.in_(sql.select(paths.c.video)))).all()
+    return connection.scalars(sql.select(videos.c.id).where(~sql.exists().where(paths.c.video == videos.c.id))).all()
 
 
 def drop_pathless(connection: Connection) -> None:

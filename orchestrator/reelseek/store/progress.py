@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from reelseek.store.catalog import batches, upsert
 from reelseek.store.schema import channels, work
+from reelseek.store.statements import batches, upsert
 from reelseek.types import Status
 
 TEXT = 0

@@ -20,6 +20,7 @@ from sqlalchemy import (
 REVISION = "0001"
 
 tables = MetaData()
+_Bytewise = Text().with_variant(Text(collation="C"), "postgresql")  # SQLite's order, whatever the server's locale
 _Id = BigInteger().with_variant(Integer, "sqlite")
 
 
@@ -42,7 +43,7 @@ videos = Table(
     "videos",
     tables,
     Column("id", _Id, primary_key=True),
-    Column("video_id", Text, nullable=False, unique=True),
+    Column("video_id", _Bytewise, nullable=False, unique=True),
     *_required(duration_s=Double, has_audio=Boolean, tags=JSON, supplied=JSON, metadata=JSON),
     Column("width", Integer),
     Column("height", Integer),
@@ -113,8 +114,8 @@ passages = Table(
     sqlite_autoincrement=True,
 )
 
-# How many passages hold each term. The empty term counts them all.
-terms = Table("terms", tables, Column("term", Text, primary_key=True), *_required(passages=BigInteger))
+# How many passages hold each term. Totals are kept under terms that no text has.
+terms = Table("terms", tables, Column("term", _Bytewise, primary_key=True), *_required(passages=BigInteger))
 
 segments = Table(
     "segments",

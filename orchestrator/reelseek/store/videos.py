@@ -9,17 +9,19 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from reelseek.store.catalog import batches
 from reelseek.store.files import under
 from reelseek.store.schema import attributes, channels, lines, paths, videos
+from reelseek.store.statements import among, batches
 from reelseek.text import fold, tidy
 from reelseek.types import Filter, Ints, Line, Metadata, Video
 
 _LONGEST_VALUE = 500
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
-_KEYS = sql.bindparam("keys", type_=sql.BigInteger, expanding=True)
-_VIDEOS = sql.select(videos, paths.c.path).join(paths).where(videos.c.id.in_(_KEYS)).order_by(videos.c.id, paths.c.path)
-_CHANNELS = sql.select(channels).where(channels.c.video.in_(_KEYS)).order_by(channels.c.channel)
+_MOST_ROWS = 2**31 - 1
+_VIDEOS = (
+    sql.select(videos, paths.c.path).join(paths).where(among(videos.c.id, "keys")).order_by(videos.c.id, paths.c.path)
+)
+_CHANNELS = sql.select(channels).where(among(channels.c.video, "keys")).order_by(channels.c.channel)
 
 
 def by_key(connection: Connection, keys: Iterable[int]) -> dict[int, Video]:
@@ -48,7 +50,7 @@ def by_key(connection: Connection, keys: Iterable[int]) -> dict[int, Video]:
 
 def keys_after(connection: Connection, after: int, limit: int | None) -> Sequence[int]:
     return connection.scalars(
-        sql.select(videos.c.id).where(videos.c.id > after).order_by(videos.c.id).limit(limit)
+        sql.select(videos.c.id).where(videos.c.id > after).order_by(videos.c.id).limit(limit and min(limit, _MOST_ROWS))
     ).all()
 
 
@@ -57,7 +59,8 @@ def named(connection: Connection, name: str, path: Path) -> Sequence[int]:
     at_path = connection.scalars(sql.select(paths.c.video).where(paths.c.path == os.fsencode(path))).all()
     if at_path or len(name) < 6 or not (name.isascii() and name.isalnum()):
         return at_path
-    return connection.scalars(sql.select(videos.c.id).where(videos.c.video_id.between(name, f"{name}g"))).all()
+    starts_so = (videos.c.video_id >= name) & (videos.c.video_id <= f"{name}g")
+    return connection.scalars(sql.select(videos.c.id).where(starts_so)).all()
 
 
 def transcript(connection: Connection, key: int) -> list[Line]:
@@ -80,8 +83,6 @@ def matching(connection: Connection, wanted: Filter, video_ids: Sequence[str] | 
     def has(table: sql.Table, *where: sql.ColumnElement[bool]) -> None:
         conditions.append(videos.c.id.in_(sql.select(table.c.video).where(*where)))
 
-    if video_ids is not None:
-        conditions.append(videos.c.video_id.in_([tidy(video_id) for video_id in video_ids]))
     if wanted.folders:
         has(paths, sql.or_(*(under(Path(folder)) for folder in wanted.folders)))
     if wanted.language:
@@ -92,9 +93,11 @@ def matching(connection: Connection, wanted: Filter, video_ids: Sequence[str] | 
         conditions.append(videos.c.duration_s <= wanted.max_duration_s)
     for name, value in wanted.metadata.items():
         has(attributes, attributes.c.name == fold(name), attributes.c.value.in_(_folded(value)))
-    if not conditions:
-        return None
-    return np.array(connection.scalars(sql.select(videos.c.id).where(*conditions)).all(), np.int64)
+    query = sql.select(videos.c.id).where(*conditions)
+    if video_ids is None:
+        return np.array(connection.scalars(query).all(), np.int64) if conditions else None
+    parts = (query.where(videos.c.video_id.in_(batch)) for batch in batches(set(map(tidy, video_ids))))
+    return np.array([key for part in parts for key in connection.scalars(part)], np.int64)
 
 
 def _folded(value: str | float | Sequence[str | float]) -> list[str]:

@@ -9,6 +9,7 @@ revision = "0001"
 down_revision = None
 
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_BYTEWISE = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
@@ -31,14 +32,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "terms",
-        sa.Column("term", sa.Text(), nullable=False),
+        sa.Column("term", _BYTEWISE, nullable=False),
         sa.Column("passages", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("term"),
     )
     op.create_table(
         "videos",
         sa.Column("id", _ID, nullable=False),
-        sa.Column("video_id", sa.Text(), nullable=False),
+        sa.Column("video_id", _BYTEWISE, nullable=False),
         sa.Column("duration_s", sa.Double(), nullable=False),
         sa.Column("has_audio", sa.Boolean(), nullable=False),
         sa.Column("tags", sa.JSON(), nullable=False),
@@ -167,3 +168,12 @@ def upgrade() -> None:
             "CREATE TRIGGER keywords_remove AFTER DELETE ON passages BEGIN "
             "INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', old.id, old.terms); END"
         )
+    else:
+        # An array holds the terms as they were cut, where a tsvector would parse them again.
+        op.execute(
+            "CREATE INDEX keywords ON passages USING gin ((string_to_array(terms, ' ') COLLATE \"C\")) "
+            "WITH (fastupdate = off)"
+        )
+        # Vectors do not compress, and a row that fits in a page is read in one step.
+        for table, column in (("segments", "frames"), ("vectors", "vector")):
+            op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)")
