@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from reelseek.engine.local import LocalEngine
 from reelseek.errors import ReelseekError
-from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, load_settings
+from reelseek.settings import load_settings
 from stack import isolation
 from stack.server import Server, StackError, family, send_all
 
@@ -46,9 +46,8 @@ def main() -> int:
 def _fetch_models() -> None:
     settings = load_settings()
     engine = LocalEngine(settings.model_cache)
-    engine.describe(settings.visual_model or DEFAULT_VISUAL_MODEL)
-    engine.describe(settings.text_model or DEFAULT_TEXT_MODEL)
-    engine.describe(settings.speech_model)
+    for model in settings.models:
+        engine.describe(model)
 
 
 def _run(command: Sequence[str], kinds: Mapping[str, type[Server]]) -> int:

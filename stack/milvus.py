@@ -26,7 +26,7 @@ _SETTINGS = {
     "QUERYCOORD_CHECKINTERVAL": "200",
     "QUERYCOORD_CHECKCHANNELINTERVAL": "200",
     "QUERYCOORD_DISTPULLINTERVAL": "200",
-    # Every segment is searched, so they should be few. docker/milvus.yaml says the same.
+    # Every segment is searched, so they should be few. docker/compose.yaml says the same.
     "DATACOORD_SEGMENT_MAXSIZE": "1024",
     "DATACOORD_SEGMENT_SEALPROPORTION": "0.5",
 }

@@ -131,10 +131,11 @@ def free_port() -> int:
 
 def family(process: subprocess.Popen[bytes] | None) -> list[psutil.Process]:
     """A running process, then its descendants. PostgreSQL's leave its process group."""
-    if process is None or process.poll() is not None:
-        return []
-    head = psutil.Process(process.pid)
-    return [head, *head.children(recursive=True)]
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if process and process.poll() is None:
+            head = psutil.Process(process.pid)
+            return [head, *head.children(recursive=True)]
+    return []
 
 
 def send_all(processes: Sequence[psutil.Process], number: int) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+import tenacity
 
 from examples.studio import ball, boat, chart, film, night, snowman, soundtrack, write
 from reelseek import Library, ModelError
@@ -119,6 +120,12 @@ def videos(tmp_path, footage):
 
 def run(*words, **options):
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, **options)
+
+
+def soon(call, *arguments):
+    """The result of `call`, once it stops raising."""
+    retrying = tenacity.Retrying(stop=tenacity.stop_after_delay(90), wait=tenacity.wait_fixed(0.2), reraise=True)
+    return retrying(call, *arguments)
 
 
 def names(found):

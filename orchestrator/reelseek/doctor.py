@@ -1,21 +1,27 @@
-"""Checks of the installation and of a library, each with what to do about it."""
+"""Checks of the installation, the servers and a library, each with what to do about it."""
 
+import contextlib
 import platform
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
 from reelseek.engine.local import LocalEngine
-from reelseek.errors import ReelseekError
-from reelseek.library import Library
-from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, Settings
-from reelseek.store.opening import exists
+from reelseek.engine.opening import open_engine
+from reelseek.engine.protocol import require
+from reelseek.errors import NotFoundError, ReelseekError
+from reelseek.settings import Settings
+from reelseek.store import generations, videos
+from reelseek.store.catalog import Catalog
+from reelseek.store.opening import connect_catalog, exists
+from reelseek.types import Generation
 
-_PACKAGES = ("reelseek", "av", "openvino", "ctranslate2", "faiss-cpu", "torch", "transformers")
+_PACKAGES = ("reelseek", "av", "faiss-cpu")
+_RUNTIMES = ("openvino", "ctranslate2", "torch", "transformers")
 _ROOM_FOR_MODELS = 5e9
 _ROOM_TO_WORK = 2e8
 
@@ -29,37 +35,93 @@ class Check:
 
 def examine(settings: Settings) -> Iterator[Check]:
     """Downloads nothing, and creates no library."""
+    yield _software(settings)
+    if not settings.triton_url:
+        yield from _local_models(settings)
+    if not (settings.database_url and settings.milvus_uri):
+        yield _room(settings.library, _ROOM_TO_WORK)
+    active: list[Generation] = []
     try:
-        versions = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
-        yield Check(
-            "software", "ok", f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {versions}"
-        )
-    except PackageNotFoundError as error:
-        yield Check("software", "problem", f"{error.name} is not installed. Install Reelseek again.")
+        with _library(settings) as catalog:
+            yield from _contents(catalog)
+            with catalog.read() as connection:
+                active = list(generations.active(connection).values())
+    except ReelseekError as error:
+        yield Check("library", "note" if isinstance(error, NotFoundError) else "problem", str(error))
+    if settings.triton_url:
+        yield from _caught("triton", _served_models(settings, active))
+    if settings.milvus_uri:
+        yield from _caught("milvus", _milvus(settings, active))
 
+
+@contextlib.contextmanager
+def _library(settings: Settings) -> Iterator[Catalog]:
+    place = str(settings.library)
+    if exists(settings):
+        with contextlib.closing(connect_catalog(settings)) as catalog:
+            if catalog.version():
+                catalog.migrate()
+                yield catalog
+                return
+        place = catalog.place
+    raise NotFoundError(f"there is none yet at {place}. `reelseek index FOLDER` makes it")
+
+
+def _caught(name: str, checks: Iterator[Check]) -> Iterator[Check]:
+    try:
+        yield from checks
+    except ReelseekError as error:
+        yield Check(name, "problem", str(error))
+
+
+def _software(settings: Settings) -> Check:
+    names = [*_PACKAGES, *(["tritonclient"] if settings.triton_url else _RUNTIMES)]
+    names += (["pymilvus"] if settings.milvus_uri else []) + (["psycopg"] if settings.database_url else [])
+    try:
+        versions = ", ".join(f"{name} {version(name)}" for name in names)
+    except PackageNotFoundError as error:
+        advice = ", or set REELSEEK_TRITON_URL" if error.name in _RUNTIMES else ""
+        return Check("software", "problem", f"{error.name} is not installed. Install Reelseek again{advice}.")
+    return Check("software", "ok", f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {versions}")
+
+
+def _local_models(settings: Settings) -> Iterator[Check]:
     engine = LocalEngine(settings.model_cache)
-    models = (
-        settings.visual_model or DEFAULT_VISUAL_MODEL,
-        settings.text_model or DEFAULT_TEXT_MODEL,
-        settings.speech_model,
-    )
-    missing = [model for model in models if not engine.is_ready(model)]
-    for model in models:
+    missing = [model for model in settings.models if not engine.is_ready(model)]
+    for model in settings.models:
         if model in missing:
             yield Check("model", "note", f"{model} will be downloaded and prepared when it is first needed")
         else:
             yield Check("model", "ok", f"{model} is ready ({engine.describe(model).fingerprint})")
     yield _room(settings.model_cache, _ROOM_FOR_MODELS if missing else 0)
-    yield _room(settings.library, _ROOM_TO_WORK)
 
-    if not exists(settings):
-        yield Check("library", "note", f"there is none yet at {settings.library}. `reelseek index FOLDER` makes it")
-        return
-    try:
-        with Library(settings.library, engine=engine) as library:
-            yield from _contents(library)
-    except ReelseekError as error:
-        yield Check("library", "problem", str(error))
+
+def _served_models(settings: Settings, active: Iterable[Generation]) -> Iterator[Check]:
+    """The library's own encoders, where it has them. Each is run, since Triton calls a dead model ready."""
+    engine, own = open_engine(settings), [generation.encoder for generation in active]
+    visual, text, speech = settings.models
+    visual = next((encoder.model for encoder in own if encoder.image_side), visual)
+    text = next((encoder.model for encoder in own if not encoder.image_side), text)
+    for encoder in own:
+        require(engine, encoder)
+    for model in (visual, text, speech):
+        if (served := engine.describe(model)).dimensions:
+            engine.embed_query(model, "ready")
+        yield Check("triton", "ok", f"{model} is served ({served.fingerprint})")
+
+
+def _milvus(settings: Settings, active: Iterable[Generation]) -> Iterator[Check]:
+    from reelseek.store.milvus.index import MilvusIndex
+    from reelseek.store.milvus.server import Server
+
+    with contextlib.closing(Server.chosen_by(settings)) as server:
+        yield Check("milvus", "ok", f"{server.version()} at {server.place}")
+        for generation in active:
+            with _library(settings) as catalog:
+                behind = MilvusIndex(catalog, server, ef=settings.milvus_ef).behind(generation)
+            if behind:
+                advice = "`reelseek index` or `reelseek reindex --vectors-only` catches it up"
+                yield Check("milvus", "note", f"it lacks {behind} vectors of {generation.channel}; {advice}")
 
 
 def _room(folder: Path, needed: float) -> Check:
@@ -68,19 +130,18 @@ def _room(folder: Path, needed: float) -> Check:
     return Check("disk", "problem" if advice else "ok", f"{free / 1e9:.1f} GB free for {folder}{advice}")
 
 
-def _contents(library: Library) -> Iterator[Check]:
-    if damage := library.catalog.damage():
+def _contents(catalog: Catalog) -> Iterator[Check]:
+    if damage := catalog.damage():
         yield Check("library", "problem", f"the catalog is damaged ({damage}). Restore a backup, or index again")
         return
-    videos = library.videos().videos
-    hours = sum(video.duration_s for video in videos) / 3600
-    yield Check("library", "ok", f"{len(videos)} videos, {hours:.1f} hours, in {library.settings.library}")
+    with catalog.read() as connection:
+        held = videos.by_key(connection, videos.keys_after(connection, 0, None)).values()
+    hours = sum(video.duration_s for video in held) / 3600
+    yield Check("library", "ok", f"{len(held)} videos, {hours:.1f} hours, in {catalog.place}")
     troubles = {
-        "missing, and still searchable; `reelseek remove` forgets them": [
-            v for v in videos if not Path(v.path).exists()
-        ],
-        "unfinished; `reelseek index` goes on with them": [v for v in videos if "pending" in v.channels.values()],
-        "failed in a channel; `reelseek show` says why": [v for v in videos if v.errors],
+        "missing, and still searchable; `reelseek remove` forgets them": [v for v in held if not Path(v.path).exists()],
+        "unfinished; `reelseek index` goes on with them": [v for v in held if "pending" in v.channels.values()],
+        "failed in a channel; `reelseek show` says why": [v for v in held if v.errors],
     }
     for trouble, affected in troubles.items():
         if affected:

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-import tenacity
 
 from reelseek import UsageError
 from reelseek.errors import VectorIndexError
@@ -15,9 +14,8 @@ from reelseek.store.milvus.index import MilvusIndex
 from reelseek.store.milvus.server import Server
 from reelseek.store.milvus.writing import Writer
 from stack.server import free_port
+from tests.conftest import soon
 from tests.store.vectors import Store
-
-soon = tenacity.Retrying(stop=tenacity.stop_after_delay(90), wait=tenacity.wait_fixed(0.2), reraise=True)
 
 
 @pytest.fixture

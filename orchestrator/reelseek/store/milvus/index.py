@@ -75,6 +75,13 @@ class MilvusIndex:
                 writer.seal(wait=True)
         return written
 
+    def behind(self, generation: Generation) -> int:
+        """The number of vectors that Milvus has yet to be given."""
+        mark = self.collection(generation).mark()
+        with self._catalog.read() as connection:
+            since = mark.revision if outbox.happened(connection, generation, mark) else 0
+            return outbox.count_new(connection, generation, since)
+
     def close(self) -> None:
         self._server.close()
 
