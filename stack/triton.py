@@ -11,6 +11,7 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
@@ -100,14 +101,15 @@ class Triton(Server):
                 return bool(client.is_server_ready(client_timeout=5))
             return False
 
+    def process_of(self, name: str) -> psutil.Process:
+        """The process that runs one model."""
+        for process in family(self.process)[1:]:
+            if f"/{name}/" in " ".join(process.as_dict(["cmdline"])["cmdline"] or ()):
+                return process
+        raise StackError(f"Triton has no process for {name}.")
+
     def kill_model(self, name: str) -> None:
-        """End the process of one model, and leave the server running."""
-        commands = {one: one.as_dict(["cmdline"])["cmdline"] or () for one in family(self.process)[1:]}
-        stubs = [one for one, command in commands.items() if f"/{name}/" in " ".join(command)]
-        if not stubs:
-            raise StackError(f"Triton has no process for {name}.")
-        for stub in stubs:
-            stub.kill()
+        self.process_of(name).kill()
 
     def _end(self, number: signal.Signals) -> None:
         super()._end(number)

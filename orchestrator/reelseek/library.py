@@ -143,7 +143,7 @@ class Library:
         """Cheapest first, so that a library is of use early."""
         channels: list[Channel] = [
             Description(),
-            Visual(self.engine, self.settings.frame_interval_s),
+            Visual(self.engine, self.settings.frame_interval_s, self.settings.exact_frames),
             Speech(self.engine, self.settings.speech_model),
         ]
         return {channel.name: channel for channel in channels}

@@ -13,6 +13,10 @@ from reelseek.errors import UsageError
 
 DEFAULT_VISUAL_MODEL = "google/siglip2-base-patch16-224"
 DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "gpu": {"visual_model": "Qwen/Qwen3-VL-Embedding-2B", "speech_model": "openai/whisper-large-v3-turbo"},
+}
 
 
 def split_names(value: Any) -> Any:
@@ -40,16 +44,18 @@ class Settings(BaseSettings):
 
     library: _Folder = Field(default_factory=lambda: platformdirs.user_data_path("reelseek") / "library")
     model_cache: _Folder = Field(default_factory=lambda: platformdirs.user_cache_path("reelseek") / "models")
+    preset: Annotated[Literal["default", "gpu"], BeforeValidator(_word)] = "default"
     channels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(split_names)] = ("description", "visual", "speech")
     visual_model: str | None = None
     text_model: str | None = None
     speech_model: str = "openai/whisper-small"
     frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
+    exact_frames: bool = False
     api_key: SecretStr | None = None
     triton_url: str | None = Field(default=None, repr=False)
     milvus_uri: str | None = Field(default=None, repr=False)  # it may hold a password
     milvus_token: SecretStr | None = None
-    milvus_ef: int = Field(default=256, ge=16, le=32_768)
+    milvus_ef: int = Field(default=512, ge=16, le=32_768)
     database_url: SecretStr | None = None
     deadline_s: float = Field(default=5, gt=0, le=600)
     max_searches: int = Field(default=128, ge=1)
@@ -80,10 +86,12 @@ def settings_file() -> Path:
 def load_settings(**given: Any) -> Settings:
     """A value of None counts as not given."""
     try:
-        return Settings(**{name: value for name, value in given.items() if value is not None})
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         problems = "; ".join(f"{problem['loc'][0]}: {problem['msg'].lower()}" for problem in error.errors())
         raise UsageError(f"wrong setting, in a flag, a REELSEEK_ variable or {settings_file()}: {problems}.") from None
+    unset = {name: value for name, value in _PRESETS[settings.preset].items() if name not in settings.model_fields_set}
+    return settings.model_copy(update=unset)
 
 
 def _read_file() -> dict[str, Any]:

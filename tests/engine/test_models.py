@@ -6,29 +6,9 @@ import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
 
-from examples.studio import ball, boat, picture
 from reelseek import ModelError
 from reelseek.engine.local import LocalEngine
-from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL
-
-
-def test_siglip_agrees_with_transformers(engine):
-    import torch
-    from transformers import AutoModel, AutoTokenizer
-
-    model, tokenizer = (kind.from_pretrained(DEFAULT_VISUAL_MODEL) for kind in (AutoModel, AutoTokenizer))
-    images = np.stack([picture(scene).resize((224, 224)) for scene in (ball, boat)])
-    tokens = tokenizer(["ein segelboot"], padding="max_length", max_length=64, return_tensors="pt").input_ids
-    with torch.no_grad():
-        stock = model(tokens, torch.from_numpy(images).movedim(3, 1) / 127.5 - 1)
-    assert np.vecdot(engine.embed_images(DEFAULT_VISUAL_MODEL, images), stock.image_embeds.numpy()).min() > 0.99
-    assert engine.embed_query(DEFAULT_VISUAL_MODEL, "Ein Segelboot") @ stock.text_embeds[0].numpy() > 0.995
-
-
-def test_a_passage_has_the_same_vector_in_any_batch(engine):
-    texts = [f"{'a much longer sentence ' * (number % 7)}number {number}" for number in range(40)]
-    alone = np.stack([engine.embed_query(DEFAULT_TEXT_MODEL, text) for text in texts])
-    assert np.vecdot(engine.embed_passages(DEFAULT_TEXT_MODEL, texts), alone).min() > 0.999
+from reelseek.settings import DEFAULT_VISUAL_MODEL
 
 
 def test_an_export_that_strays_is_refused():

@@ -13,9 +13,9 @@ from tests.conftest import COMMAND, run
 
 
 @contextlib.contextmanager
-def serving(folder, **environment):
+def serving(folder, stderr=None, **environment):
     command = [COMMAND, "serve", "--port", "0", "--json", "--library", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, env=os.environ | environment) as server:
         try:
             with httpx.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=300) as client:
                 assert client.get("/readyz").json() == {"status": "ready"}

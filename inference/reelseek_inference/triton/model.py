@@ -69,7 +69,8 @@ def check_round_trip() -> None:
     sent = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
     try:
         # Through DLPack, since `as_numpy` hands back the very array that it was given.
-        intact = np.array_equal(np.from_dlpack(triton.Tensor("probe", sent)), sent)
+        back = triton.Tensor.from_dlpack("back", triton.Tensor("sent", sent).to_dlpack()).as_numpy()
+        intact = np.array_equal(back, sent)
     except (triton.TritonModelException, BufferError, RuntimeError):
         intact = False
     if not intact:

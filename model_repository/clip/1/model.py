@@ -1,5 +1,6 @@
 import numpy as np
 
+from reelseek_inference.triton.footage import answer_plans
 from reelseek_inference.triton.model import Model
 
 
@@ -7,5 +8,7 @@ class TritonPythonModel(Model):
     def warm_up(self):
         self.run(np.zeros((1, self.card.image_side, self.card.image_side, 3), np.uint8))
 
-    def run(self, pixels):
+    def run(self, pixels=None, plan=None, frames=None, chunks=None):
+        if plan is not None:
+            return answer_plans(self.network, self.card.runtime, plan, frames, chunks)
         return {"vector": self.network.embed_images(pixels)}

@@ -76,7 +76,7 @@ def serve(
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         if as_json:
             say_json({"url": url})
-        warn(f"Serving {library.settings.library} at {url}")
+        warn(f"Serving {library.catalog.place} at {url}")
         server.serve(library, listener)
 
 

@@ -62,7 +62,7 @@ class Connection:
 
         def finish(result: Any, error: InferenceServerException | None) -> None:
             if error and _needs_loading(error) and not self._lock(name).locked():
-                threading.Thread(target=self._load_quietly, args=(name, asked_at), daemon=True).start()
+                threading.Thread(target=self._load_quietly, args=(name, asked_at, error), daemon=True).start()
             with contextlib.suppress(InvalidStateError):  # its search gave up on it
                 try:
                     if error:
@@ -96,7 +96,7 @@ class Connection:
             except InferenceServerException as error:
                 if not _needs_loading(error):
                     raise
-                self._load(name, asked_at)
+                self._load(name, asked_at, error)
                 result = request()
         except InferenceServerException as error:
             self._down_since = (self._down_since or asked_at) if is_unreachable(error) else None
@@ -112,17 +112,25 @@ class Connection:
     def _lock(self, name: str) -> threading.Lock:
         return self._loading.setdefault(name, threading.Lock())
 
-    def _load(self, name: str, asked_at: float) -> None:
+    def _load(self, name: str, asked_at: float, failure: InferenceServerException) -> None:
         """Triton does not restart a model's process, and goes on calling it ready."""
         with self._lock(name):
             if asked_at > self._loaded_at.get(name, 0):  # or else the failure is older than the last load
                 self._loaded_at[name] = time.monotonic() + _LOAD_AGAIN_AFTER_S
-                self.client.load_model(name, client_timeout=self.bulk_deadline_s)
+                try:
+                    # Loading does nothing if the files are unchanged. One that is not ready, a replica has unloaded.
+                    if _has_died(failure) and self.client.is_model_ready(name, client_timeout=self.deadline_s):
+                        self.client.unload_model(name, client_timeout=self.bulk_deadline_s)
+                    self.client.load_model(name, client_timeout=self.bulk_deadline_s)
+                except InferenceServerException as error:
+                    if "explicit model load" not in str(error.message()):  # then the request's own error says more
+                        raise
+                    return
                 self._loaded_at[name] = time.monotonic()
 
-    def _load_quietly(self, name: str, asked_at: float) -> None:
+    def _load_quietly(self, name: str, asked_at: float, failure: InferenceServerException) -> None:
         with contextlib.suppress(InferenceServerException, ValueError):  # the next query reports it, unless closed
-            self._load(name, asked_at)
+            self._load(name, asked_at, failure)
 
     def _explained(self, name: str, error: InferenceServerException) -> ModelError:
         said = str(error.message()).strip().rstrip(".")
@@ -133,14 +141,14 @@ class Connection:
             )
         if error.status() == "StatusCode.DEADLINE_EXCEEDED":
             return ModelError(f"{self._where} did not answer for {name} in time. It is overloaded, or it hangs.")
-        if "unknown model" in said or "failed to poll" in said:
+        if ("unknown model" in said and "is not found" in said) or "failed to poll" in said:
             return NotServedError(
                 f"{self._where} does not serve {name}. Add it with `reelseek export repository DIR --model NAME`."
             )
-        if _needs_loading(error) or "explicit model load" in said:
+        if _needs_loading(error):
             return ModelError(
                 f"{self._where} is not running {name}: {said}. "
-                "It is loaded again only if Triton runs with --model-control-mode=explicit."
+                "It is being loaded again, if Triton runs with --model-control-mode=explicit."
             )
         return ModelError(f"{self._where} failed to run {name}: {said}.")
 
@@ -155,8 +163,12 @@ def tensors(arrays: Mapping[str, NDArray[Any]]) -> list[Any]:
 def is_unreachable(error: InferenceServerException) -> bool:
     # A server that is shutting down cancels what it has not begun.
     lost = error.status() in ("StatusCode.UNAVAILABLE", "StatusCode.CANCELLED")
-    return lost and not _needs_loading(error) and "explicit model load" not in str(error.message())
+    return lost and not _needs_loading(error)
 
 
 def _needs_loading(error: InferenceServerException) -> bool:
-    return any(words in str(error.message()) for words in ("Stub process", "unknown model"))
+    return _has_died(error) or "unknown model" in str(error.message())
+
+
+def _has_died(error: InferenceServerException) -> bool:
+    return "Stub process" in str(error.message())

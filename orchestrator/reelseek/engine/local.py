@@ -12,8 +12,8 @@ import numpy as np
 
 from reelseek.engine.batches import Batcher, by_length
 from reelseek.engine.protocol import require
-from reelseek.errors import ModelError, UsageError
-from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
+from reelseek.errors import InputError, ModelError, UsageError
+from reelseek.types import Coded, Encoder, Floats, Ints, Line, Pixels, Reference
 
 _RETRY_AFTER_S = 60
 
@@ -27,7 +27,7 @@ class LocalEngine:
         self._exports: dict[str, tuple[Path, Encoder]] = {}
         self._failures: dict[str, tuple[float, str]] = {}
         self._loaded: dict[str, Any] = {}
-        self._batchers: dict[tuple[Encoder, bool], Batcher[Any]] = {}
+        self._batchers: dict[tuple[Encoder, tuple[int, ...]], Batcher[Any]] = {}
 
     def describe(self, model: str) -> Encoder:
         return self._export(model)[1]
@@ -43,7 +43,7 @@ class LocalEngine:
         return vector
 
     def start_query(self, encoder: Encoder, query: str | Pixels) -> Future[Floats]:
-        kind = encoder, isinstance(query, str)
+        kind = encoder, () if isinstance(query, str) else query.shape
         batcher = self._batchers.get(kind) or self._batchers.setdefault(kind, Batcher(partial(self._queries, encoder)))
         return batcher.submit(query)
 
@@ -55,6 +55,23 @@ class LocalEngine:
     def embed_images(self, model: str, images: Pixels) -> Floats:
         vectors: Floats = self._model(model, "embed_images")(images)
         return vectors
+
+    def decodes(self, model: str) -> Sequence[str]:
+        from reelseek_inference.prepared import Card
+        from reelseek_inference.runtimes import decoded_codecs
+
+        return decoded_codecs(Card.read(self.folder(model)).runtime)
+
+    def embed_footage(
+        self, model: str, frames: Pixels | Coded, times_s: Sequence[float], window: int
+    ) -> tuple[Ints, Floats]:
+        from reelseek_inference.footage import DecodingError, embed_footage
+
+        encoder = self._model(model, "embed_images").__self__
+        try:
+            return embed_footage(encoder, vars(frames) if isinstance(frames, Coded) else frames, times_s, window)
+        except DecodingError as error:
+            raise InputError(f"DALI cannot decode it: {error}") from error
 
     def find_speech(self, audio: Floats) -> Ints:
         from reelseek_inference.voice import find_speech

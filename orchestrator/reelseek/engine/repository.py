@@ -15,7 +15,7 @@ from reelseek.types import Encoder
 ROLES: dict[str, Callable[[Encoder], object]] = {
     "query": lambda model: model.dimensions,
     "clip": lambda model: model.image_side,
-    "passage": lambda model: model.dimensions,
+    "passage": lambda model: model.dimensions and not model.image_side,
     "speech": lambda model: not model.dimensions,
 }
 """Each folder of model_repository/ that takes weights, and which models it is written for."""

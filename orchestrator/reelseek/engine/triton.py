@@ -16,8 +16,8 @@ from reelseek.engine.connection import Connection, NotServedError, tensors
 from reelseek.engine.protocol import refuse_other
 from reelseek.engine.repository import VOICE, served_name
 from reelseek.engine.shared_frames import SharedFrames
-from reelseek.errors import ModelError
-from reelseek.types import Encoder, Floats, Ints, Line, Pixels, Reference
+from reelseek.errors import InputError, ModelError
+from reelseek.types import Coded, Encoder, Floats, Ints, Line, Pixels, Reference
 
 _MOST_FRAMES = 64  # max_batch_size in model_repository/clip
 
@@ -67,15 +67,26 @@ class TritonEngine:
         return by_length(embed, texts) if texts else np.empty((0, self.describe(model).dimensions), np.float32)
 
     def embed_images(self, model: str, images: Pixels) -> Floats:
-        name = served_name(model, "clip")
-
-        def request(pixels: Pixels) -> Any:
-            with self._frames.tensor("pixels", pixels) as tensor:
-                return self._connection.client.infer(name, [tensor], client_timeout=self._connection.bulk_deadline_s)
-
         parts = (images[at : at + _MOST_FRAMES] for at in range(0, len(images), _MOST_FRAMES))
-        results = (self._connection.call(name, partial(request, part)) for part in parts)
-        return np.concatenate([self._output(model, "vector", result) for result in results])
+        return np.concatenate([self._output(model, "vector", self._show(model, "pixels", part)) for part in parts])
+
+    def decodes(self, model: str) -> Sequence[str]:
+        result = self._infer(served_name(model, "clip"), plan=_utf8(["{}"])[None])
+        return list(self._answer(model, result)["codecs"].tolist())
+
+    def embed_footage(
+        self, model: str, frames: Pixels | Coded, times_s: Sequence[float], window: int
+    ) -> tuple[Ints, Floats]:
+        coded = dict(vars(frames)) if isinstance(frames, Coded) else {}
+        chunks = np.array([coded.pop("chunks", ())], object)
+        plan = _utf8([json.dumps(coded | {"times_s": times_s, "window": window})])[None]
+        if isinstance(frames, Coded):
+            result = self._infer(served_name(model, "clip"), plan=plan, chunks=chunks)
+        else:
+            result = self._show(model, "frames", frames[None], plan=plan)
+        if "undecoded" in (answer := self._answer(model, result)):
+            raise InputError(f"DALI cannot decode it: {answer['undecoded']}")
+        return answer["firsts"], answer["vectors"]
 
     def find_speech(self, audio: Floats) -> Ints:
         return np.array(self._infer(VOICE, audio=audio).as_numpy("stretches"), np.int64)
@@ -96,6 +107,20 @@ class TritonEngine:
         connection = self._connection
         deadline_s = connection.deadline_s if name.endswith(".query") else connection.bulk_deadline_s
         return connection.call(name, partial(connection.client.infer, name, tensors(inputs), client_timeout=deadline_s))
+
+    def _show(self, model: str, input_name: str, pixels: Pixels, **others: NDArray[Any]) -> Any:
+        connection, name = self._connection, served_name(model, "clip")
+
+        def request() -> Any:
+            with self._frames.tensor(input_name, pixels) as tensor:
+                inputs = [tensor, *tensors(others)]
+                return connection.client.infer(name, inputs, client_timeout=connection.bulk_deadline_s)
+
+        return connection.call(name, request)
+
+    def _answer(self, model: str, result: Any) -> dict[str, NDArray[Any]]:
+        with np.load(io.BytesIO(self._output(model, "answer", result).item())) as arrays:
+            return dict(arrays)
 
     def _output(self, model: str, name: str, result: Any) -> NDArray[Any]:
         """Indexing checks a fingerprint once, so a name must go on meaning the weights that it first meant."""

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from reelseek.engine.protocol import Engine, QueryEngine, require
 from reelseek.errors import ModelError
-from reelseek.media.pictures import image_square
+from reelseek.media.pictures import image_picture
 from reelseek.types import Encoder, Floats, Pixels
 
 
@@ -32,7 +32,7 @@ class QueryVectors:
                 with self._lock:
                     self._cache[key] = _finished(done.result())  # `done` holds on to its callbacks, and their search
 
-        future = self.fresh(encoder, query if isinstance(query, str) else image_square(query, encoder.image_side))
+        future = self.fresh(encoder, query if isinstance(query, str) else image_picture(query, encoder))
         future.add_done_callback(keep)
         return future, False
 

@@ -26,7 +26,6 @@ from reelseek.text import terms
 from reelseek.types import Evidence, Floats, Generation, Hit, Ints, Results, Span, Video
 
 _MOST_TERMS = 64
-_SLOW_FAILURE_S = 0.1
 _log = logging.getLogger(__name__)
 
 
@@ -46,8 +45,8 @@ def rank(
     """`text_channels` are searched by keyword even when they have no vectors."""
     query, failures = embedded.query, dict(embedded.failures)
     with catalog.read() as connection:
-        watched = cast(VectorIndex, _Watched(index, stopwatch))  # scorers only search
-        scorers = _scorers(connection, watched, query, embedded.generations, embedded.vectors, text_channels)
+        timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
+        scorers = _scorers(connection, timed, query, embedded.generations, embedded.vectors, text_channels)
         only = videos.matching(connection, query.filter, query.video_ids)
         for channel, scorer in scorers.items():
             try:
@@ -70,23 +69,16 @@ def rank(
     return Results(hits, confident=bool(hits) and hits[0].score > 0.5, degraded=sorted(failures))
 
 
-class _Watched:
-    """The index for one search. It is timed, and once it has been slow to fail, no other channel waits for it."""
+class _Timed:
+    """The index, with its time told apart from that of the scorers that call it."""
 
     def __init__(self, index: VectorIndex, stopwatch: Stopwatch) -> None:
         self._index, self._stopwatch = index, stopwatch
-        self._failure: VectorIndexError | None = None
 
     def search(self, generation: Generation, vector: Floats, limit: int, only: Ints | None) -> tuple[Ints, Ints]:
-        if self._failure:
-            raise self._failure
         self._stopwatch.lap("score")
         try:
             return self._index.search(generation, vector, limit, only)
-        except VectorIndexError as error:
-            if self._stopwatch.lap("index") > _SLOW_FAILURE_S:
-                self._failure = error
-            raise
         finally:
             self._stopwatch.lap("index")
 

@@ -14,8 +14,7 @@ class Stopwatch:
     def total_s(self) -> float:
         return time.perf_counter() - self._began
 
-    def lap(self, stage: str) -> float:
-        """Add the time since the last lap to `stage`, and return it."""
+    def lap(self, stage: str) -> None:
+        """Add the time since the last lap to `stage`."""
         last, self._last = self._last, time.perf_counter()
         self.stages_s[stage] = self.stages_s.get(stage, 0) + self._last - last
-        return self._last - last
