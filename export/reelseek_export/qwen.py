@@ -18,7 +18,7 @@ from reelseek_export.checkpoint import ExportError, fingerprint
 from reelseek_export.parity import PROBES, check_parity, probe_images
 from reelseek_export.reference import write_reference
 from reelseek_inference.arrays import Floats
-from reelseek_inference.device import DEVICE, DTYPE
+from reelseek_inference.device import DEVICE, load_weights
 from reelseek_inference.prepared import WEIGHTS, Card
 from reelseek_inference.qwen import embedder, tuned
 from reelseek_inference.qwen.embedder import PROMPTING, Embedder
@@ -66,7 +66,7 @@ def _recipe(name: str, checkpoint: Path, kind: str, unit: int) -> Recipe:
 def _as_weights(checkpoint: Path, out: Path) -> Embedder:
     _load(checkpoint, torch.bfloat16).save_pretrained(out / WEIGHTS)
     gc.collect()
-    model, prompter = _load(out / WEIGHTS, DTYPE).to(DEVICE), embedder.read_prompter(out)
+    model, prompter = load_weights(out), embedder.read_prompter(out)
     stock = Embedder(prompter, Stock(model, prompter))
     if model.config.model_type != "qwen2_vl":
         return stock

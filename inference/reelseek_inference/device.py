@@ -1,12 +1,14 @@
 """Where torch's models run, and what to do when that memory runs out."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
 from reelseek_inference.arrays import Floats, Pixels
+from reelseek_inference.prepared import WEIGHTS
 from reelseek_inference.runtimes import has_gpu
 
 T = TypeVar("T")
@@ -16,6 +18,14 @@ DTYPE = torch.bfloat16 if has_gpu() else torch.float32
 
 Frames = Pixels | torch.Tensor
 """(count, height, width, 3), RGB, wherever they lie."""
+
+
+def load_weights(folder: Path) -> Any:
+    """The transformers model in an export for torch."""
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    return transformers.AutoModel.from_pretrained(folder / WEIGHTS, dtype=DTYPE).to(DEVICE)
 
 
 def on_device(frames: Frames) -> torch.Tensor:

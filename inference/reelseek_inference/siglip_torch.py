@@ -6,18 +6,16 @@ from pathlib import Path
 import torch
 from sentencepiece import SentencePieceProcessor
 from torch.nn.functional import normalize
-from transformers import SiglipModel
 
 from reelseek_inference.arrays import Floats
-from reelseek_inference.device import DEVICE, DTYPE, Frames, halving, on_device
-from reelseek_inference.prepared import WEIGHTS
+from reelseek_inference.device import DEVICE, DTYPE, Frames, halving, load_weights, on_device
 from reelseek_inference.siglip import token_ids
 
 
 class TorchSiglip:
     def __init__(self, folder: Path) -> None:
         self._tokenizer = SentencePieceProcessor(str(folder / "tokenizer.model"))
-        self._model = SiglipModel.from_pretrained(folder / WEIGHTS, dtype=DTYPE).to(DEVICE)
+        self._model = load_weights(folder)
         self.embed_texts(["ready"])  # the first pass loads kernels, which no search should wait for
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:

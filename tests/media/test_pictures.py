@@ -7,8 +7,9 @@ from PIL import Image, ImageOps
 from examples.studio import boat, picture, write
 from reelseek import UsageError
 from reelseek.media.looks import looks
-from reelseek.media.pictures import image_square
+from reelseek.media.pictures import image_picture
 from reelseek.media.probe import probe
+from reelseek.types import Encoder
 
 UPRIGHT = picture(boat)
 
@@ -16,6 +17,10 @@ UPRIGHT = picture(boat)
 def saved(image, kind="PNG", **options):
     image.save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()
+
+
+def image_square(data, side):
+    return image_picture(data, Encoder("", "", "", 1, side))
 
 
 def distance(pixels, image=UPRIGHT):
@@ -52,3 +57,10 @@ def test_transparency_is_white():
 def test_a_broken_image_is_refused(data):
     with pytest.raises(UsageError, match="image"):
         image_square(data, 64)
+
+
+@pytest.mark.parametrize(
+    ("size", "shape"), [((1920, 1080), (252, 448)), ((50, 50), (336, 336)), ((1, 900), (952, 112))]
+)
+def test_an_encoder_that_takes_any_shape_is_shown_the_pictures_own(size, shape):
+    assert image_picture(saved(Image.new("RGB", size)), Encoder("", "", "", 1, 336, 28)).shape == (*shape, 3)

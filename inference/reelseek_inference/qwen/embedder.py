@@ -5,15 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer
 
 from reelseek_inference.arrays import Floats
-from reelseek_inference.device import DEVICE, DTYPE, Frames, halving, on_device
-from reelseek_inference.prepared import WEIGHTS
+from reelseek_inference.device import DEVICE, Frames, halving, load_weights, on_device
 from reelseek_inference.qwen.exported import EngineTower, OnnxTower
 from reelseek_inference.qwen.packing import Packed, Tower
 from reelseek_inference.qwen.prompts import Prompt, Prompter
@@ -56,11 +54,8 @@ def read_prompter(folder: Path) -> Prompter:
 
 
 def on_torch(forward: type[Tuned | Stock], folder: Path) -> Embedder:
-    from transformers import AutoModel
-
-    model: Any = AutoModel.from_pretrained(folder / WEIGHTS, dtype=DTYPE).to(DEVICE)
     prompter = read_prompter(folder)
-    return Embedder(prompter, forward(model, prompter))
+    return Embedder(prompter, forward(load_weights(folder), prompter))
 
 
 def on_graphs(tower: Callable[[Path], Tower], folder: Path) -> Embedder:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +34,8 @@ class Visual:
         return media.width is not None
 
     def embed(self, source: Source, encoder: Encoder, captions: Floats, reached: Reached) -> list[Segment]:
-        engine, must = self._engine, self._exact or encoder.window > 1
-        if isinstance(engine, FootageEngine) and (must or engine.decodes(encoder.model)):
+        engine, must = cast(FootageEngine, self._engine), self._exact or encoder.window > 1
+        if issubclass(type(engine), FootageEngine) and (must or engine.decodes(encoder.model)):
             on_grid = OnGrid(engine, encoder, self._interval_s, self._exact)
             vectors, edges_s = on_grid.embed(source.paths[0], source.media, reached)
         elif must:

@@ -9,7 +9,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from reelseek.errors import UsageError
-from reelseek.types import Pixels
+from reelseek.types import Encoder, Pixels
 
 _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 
@@ -28,17 +28,17 @@ def frame_picture(frame: av.VideoFrame, size: tuple[int, int], scaler: VideoRefo
     return np.ascontiguousarray((pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across])
 
 
-def image_square(data: bytes, side: int) -> Pixels:
+def image_picture(data: bytes, encoder: Encoder) -> Pixels:
     try:
         with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:
-            image.draft("RGB", (side * 2, side * 2))
+            image.draft("RGB", (encoder.image_side * 2, encoder.image_side * 2))
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # converting would clip it to white
                 upright = upright.point(lambda level: level / 257)
             on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UsageError(f"the image is damaged, too large or not one of {', '.join(_IMAGE_FORMATS)}.") from error
-    return np.asarray(on_white.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
+    return np.asarray(on_white.convert("RGB").resize(encoder.fit(*on_white.size), Image.Resampling.BICUBIC))
 
 
 def orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
