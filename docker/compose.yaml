@@ -7,6 +7,7 @@ x-service: &service
   security_opt: ["no-new-privileges:true"]
 
 x-models: &models
+  REELSEEK_PRESET: ${REELSEEK_PRESET:-default}
   REELSEEK_VISUAL_MODEL: ${REELSEEK_VISUAL_MODEL:-}
   REELSEEK_TEXT_MODEL: ${REELSEEK_TEXT_MODEL:-}
   REELSEEK_SPEECH_MODEL: ${REELSEEK_SPEECH_MODEL:-}
@@ -64,7 +65,7 @@ services:
   triton-gpu:
     <<: *triton
     profiles: [gpu]
-    build: { context: .., dockerfile: docker/triton.Dockerfile, args: { EXTRAS: "[dali]" } }
+    build: { context: .., dockerfile: docker/triton.Dockerfile, args: { EXTRAS: "[gpu]" } }
     environment:
       <<: *models
       NVIDIA_DRIVER_CAPABILITIES: compute,utility,video

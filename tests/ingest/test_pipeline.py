@@ -8,6 +8,7 @@ import pytest
 
 from examples.studio import ball, film, night, write
 from reelseek import Filter, Library, ModelError, NotFoundError, Report
+from reelseek.settings import DEFAULT_VISUAL_MODEL
 from tests.conftest import names, unavailable
 
 CUE = "1\n00:00:01,000 --> 00:00:03,000\n{}\n"
@@ -150,3 +151,9 @@ def test_progress_runs_from_nothing_to_the_total(library, videos):
     assert list(dict.fromkeys(step for step, _, _ in seen)) == ["reading", "visual"]
     assert ("visual", 0, 20) in seen
     assert seen[-1] == ("visual", 20, 20)
+
+
+def test_a_picture_encoder_is_refused_for_text(tmp_path, engine, footage):
+    with Library(tmp_path, engine=engine, text_model=DEFAULT_VISUAL_MODEL) as library:
+        (failure,) = library.index(footage / "v1.mp4", channels="description").failed
+    assert "cannot embed what the description channel finds" in failure.reason

@@ -114,7 +114,7 @@ class Stages:
             if self.generation is None:
                 encoder = self._engine.describe(self._model)
                 is_text = isinstance(self.channel, TextChannel)
-                if not (encoder.dimensions if is_text else encoder.image_side):
+                if not (encoder.dimensions and not encoder.image_side if is_text else encoder.image_side):
                     raise ModelError(f"{self._model} cannot embed what the {self.channel.name} channel finds.")
                 reference = self._engine.reference(self._model)
                 with self._catalog.write() as connection:

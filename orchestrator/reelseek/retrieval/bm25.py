@@ -18,6 +18,7 @@ class Bm25:
         total = sum(rarity.values())
         # A term that no passage holds adds nothing to any score, but is still part of what was asked.
         self._shares = {term: rarity[term] / total for term in sorted(rarity, key=counts.__getitem__) if counts[term]}
+        self.can_score = bool(self._shares)
 
     def essential(self) -> list[str]:
         """The rarest terms. A passage with none of them holds too little of the query to matter, and common words

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,12 @@ _NEARBY_FRAMES = 12
 _REACH = 0.58  # of the drop from the best frame to its surroundings
 _LEAST_DROP = 0.03
 
+# Once a block this large has been freed, glibc keeps that much for reuse. Otherwise it hands each search's few
+# megabytes back to the kernel, and faulting them in again is a quarter of the search.
+np.empty(16 << 20, np.uint8)
 
-@dataclass(frozen=True)
-class _Frames:
+
+class _Frames(NamedTuple):
     vectors: Floats
     edges_s: NDArray[np.float64]
     relevance: Floats
@@ -43,7 +46,7 @@ class FrameScorer:
         self._connection, self._index, self._generation = connection, index, generation
         self._query, self._vector, self._scale = query, vector, scale
         self.matches: dict[int, Match] = {}
-        self._frames: dict[int, _Frames] = {}
+        self._frames: dict[int, tuple[SegmentRow, slice, Floats, Floats]] = {}
 
     def propose(self, only: Ints | None) -> None:
         keys = shortlist(lambda n: self._index.search(self._generation, self._vector, n, only), self._query, _BUDGET)
@@ -59,14 +62,18 @@ class FrameScorer:
             keys = [match.key]
             while (near := self.matches.get(keys[-1] + step)) and near.video == match.video:
                 keys.append(near.key)
-            return [self._frames[key] for key in keys[1:]]
+            return [self._frames_of(key) for key in keys[1:]]
 
-        before, own = run(-1)[::-1], self._frames[match.key]
+        before, own = run(-1)[::-1], self._frames_of(match.key)
         parts = [*before, own, *run(1)]
         peak = sum(len(part.relevance) for part in before) + int(own.relevance.argmax())
         best = own.vectors[own.relevance.argmax()]
         fit = np.concatenate([part.relevance + _LIKENESS * np.vecdot(part.vectors, best) for part in parts])
         return span_around(peak, fit, np.concatenate([*(part.edges_s[:-1] for part in parts), parts[-1].edges_s[-1:]]))
+
+    def _frames_of(self, key: int) -> _Frames:
+        row, part, vectors, relevance = self._frames[key]
+        return _Frames(vectors[part], np.frombuffer(row.edges_s, "<f8"), relevance[part])
 
     def _score(self, rows: Sequence[SegmentRow]) -> None:
         """A segment's score is that of its frames' mean, weighted by how well each matches and how long it lasts."""
@@ -75,21 +82,23 @@ class FrameScorer:
             return
         vectors = widened(b"".join(row.frames for row in rows)).reshape(-1, len(self._vector))
         baselines = np.frombuffer(b"".join(row.baselines for row in rows), "<f4")
-        edges_s = [np.frombuffer(row.edges_s, "<f8") for row in rows]
-        lengths_s = np.concatenate([edges[1:] - edges[:-1] for edges in edges_s])
+        bounds = np.cumsum([0, *(len(row.baselines) // baselines.itemsize for row in rows)])
+        edges_s = np.frombuffer(b"".join(row.edges_s for row in rows), "<f8")
+        firsts = bounds + np.arange(len(bounds))  # each segment has one more edge than it has frames
+        lengths_s = np.delete(np.diff(edges_s), firsts[1:-1] - 1)
         similarity = np.vecdot(vectors, self._vector)
         relevance = similarity - scale.baseline_share * baselines
-        bounds = np.cumsum([0, *(len(edges) - 1 for edges in edges_s)])
         peaks = np.repeat(np.maximum.reduceat(similarity, bounds[:-1]), np.diff(bounds))
         weights = (np.exp((similarity - peaks) / scale.temperature) * np.sqrt(lengths_s + 1e-3)).astype(np.float32)
         parts = [slice(*ends) for ends in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)]
-        pooled = np.array([weights[part] @ vectors[part] for part in parts])
+        pooled = np.array([weights[part].dot(vectors[part]) for part in parts])
         scores = np.add.reduceat(weights * relevance, bounds[:-1]) / np.sqrt(np.vecdot(pooled, pooled))
         scores -= max(float(self._vector @ self._generation.noise) - scale.noise_border, 0)
         odds = scale.odds(scores) + math.log(self._query.weight(channel))
-        for row, part, edges, value in zip(rows, parts, edges_s, odds.tolist(), strict=True):
-            self.matches[row.key] = Match(value, row.video, float(edges[0]), float(edges[-1]), channel, row.key)
-            self._frames[row.key] = _Frames(vectors[part], edges, relevance[part])
+        ends_s = edges_s[firsts[:-1]].tolist(), edges_s[firsts[1:] - 1].tolist()
+        for row, part, value, start_s, end_s in zip(rows, parts, odds.tolist(), *ends_s, strict=True):
+            self.matches[row.key] = Match(value, row.video, start_s, end_s, channel, row.key)
+            self._frames[row.key] = row, part, vectors, relevance
 
 
 def span_around(peak: int, fit: Floats, edges_s: NDArray[np.float64]) -> Span:

@@ -61,5 +61,6 @@ def _groups(matches: Iterable[Match]) -> list[tuple[float, list[Match]]]:
         for channel, others in good[match.video].items() if match.odds > 0 and match.end_s < math.inf else ():
             if channel != match.channel:
                 members += islice((o for o in others if o.start_s < match.end_s and match.start_s < o.end_s), 1)
-        groups.append((combined(member.odds for member in members), sorted(members, reverse=True)))
+        members.sort(reverse=True)
+        groups.append((combined(member.odds for member in members) if members[1:] else match.odds, members))
     return sorted(groups, key=lambda group: -group[0])

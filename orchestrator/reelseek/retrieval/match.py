@@ -42,7 +42,7 @@ def shortlist(nearest: Callable[[int], tuple[Ints, Ints]], query: Query, budget:
     """About `budget` keys from a ranked source of keys and videos, widened when a few long videos fill it."""
     budget = max(budget, 4 * query.top_k)
     if query.group_by == "moment":
-        return [int(key) for key in nearest(budget)[0]]
+        return list(nearest(budget)[0].tolist())
     limit = 2 * budget
     while True:
         keys, videos = nearest(limit)
@@ -55,4 +55,4 @@ def shortlist(nearest: Callable[[int], tuple[Ints, Ints]], query: Query, budget:
     within[grouped] = np.arange(len(keys)) - np.searchsorted(inverse[grouped], inverse[grouped])
     # Each video's best few go first; the rest of a long video's get what room is left.
     share = max(min(_LEAST_PER_VIDEO, budget // (2 * query.top_k)), 1)
-    return [int(key) for key in keys[np.argsort(within >= share, kind="stable")[:budget]]]
+    return list(keys[np.argsort(within >= share, kind="stable")[:budget]].tolist())

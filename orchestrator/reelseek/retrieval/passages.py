@@ -54,6 +54,8 @@ class PassageScorer:
         self._add(keys)
 
     def visit(self, slots: Iterable[int]) -> None:
+        if not (self._meaning or self._bm25.can_score):
+            return
         rows = candidates.passages_by_slot(self._connection, self._generation_id, self._channel, slots)
         self._score([row for row in rows if row.key not in self.matches])
 
