@@ -3,6 +3,8 @@
 import logging
 from typing import Protocol
 
+from cachetools.func import ttl_cache
+
 from reelseek.errors import VectorIndexError
 from reelseek.types import Floats, Generation, Ints
 
@@ -30,4 +32,9 @@ def try_sync(index: VectorIndex, generation: Generation) -> None:
     try:
         index.sync(generation)
     except VectorIndexError as error:
-        logging.getLogger(__name__).warning("%s", error)
+        _warn(str(error))
+
+
+@ttl_cache(ttl=300)  # a run syncs often, and would repeat itself
+def _warn(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
