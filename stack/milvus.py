@@ -2,6 +2,7 @@
 
 import http.client
 import lzma
+import os
 import re
 import shutil
 import signal
@@ -76,7 +77,10 @@ class Milvus(Server):
         (self.folder / "configs/milvus.yaml").write_text(_BLANK.sub(lambda m: str(values.get(m[1], m[2])), template))
         (self.folder / "configs/glog.conf").write_text("--logtostderr=true\n--minloglevel=2\n")
         own = {"LD_LIBRARY_PATH": str(_HOME / "bin"), "METRICS_PORT": str(self._health_port)}
-        self.spawn([_HOME / "bin/milvus", "run", "standalone"], _SETTINGS | own)
+        # It insists on writing to /run/milvus or /tmp/milvus, which another user may own, so it gets a /run of its own.
+        private = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []), "sh", "-c"]
+        script = 'mount -t tmpfs tmpfs /run && exec "$0" run standalone'
+        self.spawn([*private, script, _HOME / "bin/milvus"], _SETTINGS | own)
 
     def is_ready(self) -> bool:
         connection = http.client.HTTPConnection("127.0.0.1", self._health_port, timeout=5)

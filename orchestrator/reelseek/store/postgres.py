@@ -64,6 +64,9 @@ class PostgresCatalog(Catalog):
     @contextlib.contextmanager
     def exclusive(self, name: str) -> Iterator[None]:
         with self._transaction(self._begin_write) as connection:
+            # The holder may be idle here for hours. TCP tells whether its machine is still there.
+            for setting in ("idle_in_transaction_session_timeout = 0", "tcp_keepalives_idle = 30"):
+                connection.exec_driver_sql(f"SET LOCAL {setting}")
             connection.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtext(f"reelseek {name}"))))
             yield
 

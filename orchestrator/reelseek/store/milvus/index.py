@@ -142,7 +142,8 @@ class MilvusIndex:
         """Sync in the background, since whoever wrote the tail may be gone."""
 
         def sync() -> None:
-            with contextlib.suppress(StorageError):  # searches report a server that is down, and start this again
+            # Searches report a server that is down, and start this again. A closed channel raises ValueError.
+            with contextlib.suppress(StorageError, ValueError):
                 self.sync(generation)
 
         if generation.id not in self._healers or not self._healers[generation.id].is_alive():

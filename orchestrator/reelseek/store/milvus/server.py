@@ -24,6 +24,7 @@ _URI = re.compile(
 )
 _CHANNEL_OPTIONS = {
     "grpc.max_receive_message_length": -1,
+    "grpc.enable_http_proxy": 0,
     # By default, the longer a server has been down the longer its return goes unnoticed, up to two minutes.
     "grpc.initial_reconnect_backoff_ms": 200,
     "grpc.max_reconnect_backoff_ms": 500,
