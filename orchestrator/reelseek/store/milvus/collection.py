@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pymilvus import DataType
+from pymilvus import DataType, MilvusException
 from pymilvus.grpc_gen import common_pb2, milvus_pb2
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from reelseek.store.milvus.server import NoCollectionError, Server
 from reelseek.store.outbox import Change
@@ -31,6 +32,8 @@ class Collection:
     name: str
     dimensions: int
 
+    # For some seconds after a restart, a server that calls itself healthy can fail to reach its own parts.
+    @retry(retry=retry_if_exception_type(MilvusException), stop=stop_after_attempt(3), wait=wait_fixed(2), reraise=True)
     def create(self, client: Any, timeout_s: float) -> None:
         """Do whichever of its steps are not yet done."""
         schema = client.create_schema().add_field("key", DataType.INT64, is_primary=True)
