@@ -19,6 +19,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 from benchmarks import latency, scale
@@ -59,7 +60,10 @@ def serving(command: Sequence[object], settings: Mapping[str, str]) -> Iterator[
         [*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=variables
     ) as server:
         try:
-            yield json.loads(server.stdout.readline())["url"]
+            url = json.loads(server.stdout.readline())["url"]
+            while httpx.get(f"{url}/readyz", timeout=60, trust_env=False).status_code == 503:
+                time.sleep(1)  # Milvus may still be loading
+            yield url
         finally:
             server.terminate()
 

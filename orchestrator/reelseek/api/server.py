@@ -1,6 +1,7 @@
 """Binding an address and serving on it."""
 
 import contextlib
+import gc
 import socket
 
 import uvicorn
@@ -27,4 +28,8 @@ def serve(library: Library, listener: socket.socket) -> None:
     with contextlib.suppress(ReelseekError):  # /readyz reports it, and searches answer as far as they can
         library.warm_up()
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    uvicorn.Server(uvicorn.Config(create_app(library), log_config=None, access_log=False)).run([listener])
+    server = uvicorn.Server(uvicorn.Config(create_app(library), log_config=None, access_log=False))
+    # A search makes thousands of short-lived tuples, and each 700 would set off a collection that frees none.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    server.run([listener])

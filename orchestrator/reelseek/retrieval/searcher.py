@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +25,8 @@ from reelseek.types import Encoder, Floats, Generation, Results
 T = TypeVar("T")
 
 _MODELS_SHARE = 0.8  # of the deadline; the rest is for answering from the channels that are left
-_THREADS = 8  # they overlap waits for the stores, and more would only take turns at the interpreter's lock
+# They overlap waits for the stores. More would only take turns at the interpreter's lock, which costs time too.
+_THREADS = min(2 * (os.cpu_count() or 1), 8)
 
 
 @dataclass(frozen=True)
