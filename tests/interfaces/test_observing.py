@@ -47,7 +47,7 @@ def test_the_stages_of_a_search_add_up_and_are_counted(client):
         k: float(v) for k, v in (part.split(";dur=") for part in replies[0].headers["server-timing"].split(", "))
     }
     total_ms = times_ms.pop("total")
-    assert set(times_ms) == {"read", "queue", "plan", "embed", "index", "score", "fuse"}
+    assert set(times_ms) == {"read", "queue", "embed", "index", "score", "fuse"}
     assert 0 < sum(times_ms.values()) <= total_ms + 0.1
     after = [sample(client, name, **labels) for name, labels in counters]
     assert [now - then for now, then in zip(after, before, strict=True)] == [2, 1, 3, 3]

@@ -85,6 +85,13 @@ def test_the_encoders_run_together_and_no_connection_waits_for_them(indexed, eng
     assert so_far.count(1) == so_far.count(-1) > 0
 
 
+def test_a_channel_that_was_indexed_since_the_last_search_is_searched(library, footage):
+    library.index(footage / "v3.mp4", channels="description")
+    assert library.search("a snowman").results[0].evidence[0].channel == "description"
+    library.index(footage / "v3.mp4", channels="visual")
+    assert asyncio.run(library.search_async(Query("a snowman"))).results[0].evidence[0].channel == "visual"
+
+
 def test_a_model_that_is_late_is_given_up(indexed, engine):
     with Library(indexed.settings.library, engine=Held(engine), deadline_s=2) as library:
 

@@ -111,6 +111,13 @@ def test_readiness_alone_finds_a_killed_model_and_brings_it_back(api, triton):
     assert search(api, "a snowman") == []
 
 
+def test_a_model_is_brought_back_even_if_no_search_waits_long_enough_to_be_told_that_it_is_dead(triton):
+    encoder, hasty = TritonEngine(triton.url).describe(TEXT), TritonEngine(triton.url, deadline_s=0.5)
+    triton.kill_model(served_name(TEXT, "query"))
+    assert "in time" in str(hasty.start_query(encoder, "a boat").exception())
+    until(lambda: not hasty.start_query(encoder, "a boat").exception())
+
+
 def test_other_weights_after_a_restart_are_refused_in_search_and_in_indexing(api, triton, footage, tmp_path):
     other, exporter = other_encoder()
     with Library(tmp_path, triton_url=triton.url) as library:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
+from functools import partial
 from typing import Any, TypeVar
 
 import tenacity
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 _BULK_DEADLINES = 60  # a batch of indexing may queue behind other processes' batches
 _ATTEMPTS = 8
+_NOTICE_S = 5
 _LOAD_AGAIN_AFTER_S = 2
 _QUICK_RETRIES = {
     "maxAttempts": 3,
@@ -52,6 +54,7 @@ class Connection:
         self.deadline_s, self.bulk_deadline_s = deadline_s, deadline_s * _BULK_DEADLINES
         self._where = f"Triton at {address.target}"
         self._loading: dict[str, threading.Lock] = {}
+        self._tending: dict[str, threading.Lock] = {}
         self._loaded_at: dict[str, float] = {}
         self._down_since: float | None = None
 
@@ -61,8 +64,12 @@ class Connection:
         asked_at = time.monotonic()
 
         def finish(result: Any, error: InferenceServerException | None) -> None:
-            if error and _needs_loading(error) and not self._lock(name).locked():
-                threading.Thread(target=self._load_quietly, args=(name, asked_at, error), daemon=True).start()
+            if error and _needs_loading(error):
+                self._in_background(name, partial(self._load, name, asked_at, error))
+            elif error and error.status() in ("StatusCode.DEADLINE_EXCEEDED", "StatusCode.CANCELLED"):
+                # Triton takes a second to find a model dead, which may be longer than any search waits.
+                patient = partial(self.client.infer, name, inputs, client_timeout=self.bulk_deadline_s + _NOTICE_S)
+                self._in_background(name, partial(self._attempt, name, patient))
             with contextlib.suppress(InvalidStateError):  # its search gave up on it
                 try:
                     if error:
@@ -99,7 +106,7 @@ class Connection:
                 self._load(name, asked_at, error)
                 result = request()
         except InferenceServerException as error:
-            self._down_since = (self._down_since or asked_at) if is_unreachable(error) else None
+            self._down_since = (self._down_since or time.monotonic()) if is_unreachable(error) else None
             raise
         self._down_since = None
         return result
@@ -109,12 +116,9 @@ class Connection:
         since = self._down_since
         return isinstance(error, InferenceServerException) and time.monotonic() < (since or 0) + self.deadline_s
 
-    def _lock(self, name: str) -> threading.Lock:
-        return self._loading.setdefault(name, threading.Lock())
-
     def _load(self, name: str, asked_at: float, failure: InferenceServerException) -> None:
         """Triton does not restart a model's process, and goes on calling it ready."""
-        with self._lock(name):
+        with self._loading.setdefault(name, threading.Lock()):
             if asked_at > self._loaded_at.get(name, 0):  # or else the failure is older than the last load
                 self._loaded_at[name] = time.monotonic() + _LOAD_AGAIN_AFTER_S
                 try:
@@ -128,9 +132,18 @@ class Connection:
                     return
                 self._loaded_at[name] = time.monotonic()
 
-    def _load_quietly(self, name: str, asked_at: float, failure: InferenceServerException) -> None:
-        with contextlib.suppress(InferenceServerException, ValueError):  # the next query reports it, unless closed
-            self._load(name, asked_at, failure)
+    def _in_background(self, name: str, work: Callable[[], object]) -> None:
+        """Unless such work is under way for this model."""
+
+        def run() -> None:
+            try:
+                with contextlib.suppress(InferenceServerException):  # the next query reports it
+                    work()
+            finally:
+                lock.release()
+
+        if (lock := self._tending.setdefault(name, threading.Lock())).acquire(blocking=False):
+            threading.Thread(target=run, daemon=True).start()
 
     def _explained(self, name: str, error: InferenceServerException) -> ModelError:
         said = str(error.message()).strip().rstrip(".")

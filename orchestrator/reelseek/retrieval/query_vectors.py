@@ -16,7 +16,7 @@ from reelseek.types import Encoder, Floats, Pixels
 class QueryVectors:
     def __init__(self, engine: Engine, capacity: int) -> None:
         self._engine = engine
-        self._starts_queries = issubclass(type(engine), QueryEngine)
+        self.starts_queries = issubclass(type(engine), QueryEngine)
         self._cache: LRUCache[tuple[Encoder, str | bytes], Future[Floats]] = LRUCache(capacity)
         self._lock = threading.Lock()
 
@@ -38,7 +38,7 @@ class QueryVectors:
 
     def fresh(self, encoder: Encoder, query: str | Pixels) -> Future[Floats]:
         """From the engine. One that cannot start a query runs it here and now."""
-        if self._starts_queries:
+        if self.starts_queries:
             return cast(QueryEngine, self._engine).start_query(encoder, query)
         try:
             require(self._engine, encoder)

@@ -20,7 +20,6 @@ from reelseek.retrieval.query import Query
 from reelseek.retrieval.stopwatch import Stopwatch
 from reelseek.store import keywords, videos
 from reelseek.store.candidates import slots_around
-from reelseek.store.catalog import Catalog
 from reelseek.store.vector_index import VectorIndex
 from reelseek.text import terms
 from reelseek.types import Evidence, Floats, Generation, Hit, Ints, Results, Span, Video
@@ -40,28 +39,27 @@ class Embedded:
 
 
 def rank(
-    catalog: Catalog, index: VectorIndex, embedded: Embedded, text_channels: Sequence[str], stopwatch: Stopwatch
+    connection: Connection, index: VectorIndex, embedded: Embedded, text_channels: Sequence[str], stopwatch: Stopwatch
 ) -> Results:
     """`text_channels` are searched by keyword even when they have no vectors."""
     query, failures = embedded.query, dict(embedded.failures)
-    with catalog.read() as connection:
-        timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
-        scorers = _scorers(connection, timed, query, embedded.generations, embedded.vectors, text_channels)
-        only = videos.matching(connection, query.filter, query.video_ids)
-        for channel, scorer in scorers.items():
-            try:
-                scorer.propose(only)
-            except VectorIndexError as error:
-                failures[channel] = error
-        _compare_leaders(scorers, query.top_k)
-        stopwatch.lap("score")
+    timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
+    scorers = _scorers(connection, timed, query, embedded.generations, embedded.vectors, text_channels)
+    only = videos.matching(connection, query.filter, query.video_ids)
+    for channel, scorer in scorers.items():
+        try:
+            scorer.propose(only)
+        except VectorIndexError as error:
+            failures[channel] = error
+    _compare_leaders(scorers, query.top_k)
+    stopwatch.lap("score")
 
-        matches = [match for scorer in scorers.values() for match in scorer.matches.values()]
-        if failures and not matches:
-            raise next(iter(failures.values()))
-        ranked = moments(matches, lambda match: scorers[match.channel].tighten(match), query.group_by)
-        best = list(itertools.islice(ranked, query.top_k))
-        found = videos.by_key(connection, {moment.video for moment in best})
+    matches = [match for scorer in scorers.values() for match in scorer.matches.values()]
+    if failures and not matches:
+        raise next(iter(failures.values()))
+    ranked = moments(matches, lambda match: scorers[match.channel].tighten(match), query.group_by)
+    best = list(itertools.islice(ranked, query.top_k))
+    found = videos.by_key(connection, {moment.video for moment in best})
     hits = [_hit(moment, found[moment.video]) for moment in best if moment.video in found]
     stopwatch.lap("fuse")
     if failures:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -61,29 +61,34 @@ class Searcher:
         self._catalog, self._index, self._text_channels = catalog, index, text_channels
         self._vectors = QueryVectors(engine, settings.query_cache)
         self._deadline_s = settings.deadline_s
+        self._known: Mapping[str, Generation] = {}
         self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
 
     def search(self, query: Query) -> Results:
         """Each server has the deadline. A model in this process has none, since it may first have to be downloaded."""
-        stopwatch = Stopwatch()
-        started = self._start(query, stopwatch)
-        futures.wait(started.vectors.values())
-        return self._rank(started.settled(), stopwatch)
+        stopwatch, found = Stopwatch(), None
+        while found is None:
+            started = self._start(query, stopwatch)
+            futures.wait(started.vectors.values())
+            found = self._rank(started.settled(), stopwatch)
+        return found
 
     async def search_async(self, query: Query, stopwatch: Stopwatch) -> Results:
         async def in_thread(step: Callable[..., T], *arguments: object) -> T:
             return await asyncio.wrap_future(self._pool.submit(contextvars.copy_context().run, step, *arguments))
 
-        began = asyncio.get_running_loop().time()
+        began, found = asyncio.get_running_loop().time(), None
         try:
             async with asyncio.timeout_at(began + self._deadline_s):
-                started = await in_thread(self._start, query, stopwatch)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(began + _MODELS_SHARE * self._deadline_s):
-                        waiting = [asyncio.wrap_future(one) for one in started.vectors.values() if not one.done()]
-                        await asyncio.gather(*waiting, return_exceptions=True)
-                stopwatch.lap("embed")
-                return await in_thread(self._rank, started.settled(), stopwatch)
+                while found is None:
+                    blocks = self._must_ask(query) or not self._vectors.starts_queries
+                    started = (
+                        await in_thread(self._start, query, stopwatch) if blocks else self._start(query, stopwatch)
+                    )
+                    await _arrived(started.vectors.values(), began + _MODELS_SHARE * self._deadline_s)
+                    stopwatch.lap("embed")
+                    found = await in_thread(self._rank, started.settled(), stopwatch)
+                return found
         except TimeoutError:
             raise DeadlineError(
                 f"the search took more than {self._deadline_s:g} s. The server is overloaded, or a store hangs."
@@ -91,18 +96,22 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run each encoder and each index, past the cache, and raise the first error."""
-        active = self._active().values()
+        active = self._ask().values()
         vectors = {encoder: self._vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
         for generation in active:
             self._index.search(generation, vectors[generation.encoder].result(), 1, None)
 
-    def _active(self) -> dict[str, Generation]:
+    def _ask(self) -> Mapping[str, Generation]:
         with self._catalog.read() as connection:
-            return generations.active(connection)
+            active = self._known = generations.active(connection)
+        return active
+
+    def _must_ask(self, query: Query) -> bool:
+        """Text goes straight to the encoders that the last search used, and `_rank` finds out if they have changed."""
+        return not self._known or query.image is not None
 
     def _start(self, query: Query, stopwatch: Stopwatch) -> _Started:
-        stopwatch.lap("queue")
-        wanted = {name: found for name, found in self._active().items() if query.weight(name)}
+        wanted = _wanted(self._ask() if self._must_ask(query) else self._known, query)
         asked = {
             encoder: query.image if query.image is not None and encoder.image_side else query.text
             for encoder in (generation.encoder for generation in wanted.values())
@@ -112,11 +121,28 @@ class Searcher:
             raise UsageError(
                 "an image can only be matched with pictures, and none are indexed in the channels searched."
             )
-        stopwatch.lap("plan")
         started = {encoder: self._vectors.start(encoder, what) for encoder, what in asked.items()}
         stopwatch.cached = bool(started) and all(cached for _, cached in started.values())
         return _Started(query, wanted, {encoder: future for encoder, (future, _) in started.items()})
 
-    def _rank(self, embedded: Embedded, stopwatch: Stopwatch) -> Results:
+    def _rank(self, embedded: Embedded, stopwatch: Stopwatch) -> Results | None:
+        """None if the query was embedded for other generations than the catalog now has."""
         stopwatch.lap("queue")
-        return rank(self._catalog, self._index, embedded, self._text_channels, stopwatch)
+        with self._catalog.read() as connection:
+            active = self._known = generations.active(connection)
+            if _wanted(active, embedded.query) != embedded.generations:
+                return None
+            return rank(connection, self._index, embedded, self._text_channels, stopwatch)
+
+
+def _wanted(active: Mapping[str, Generation], query: Query) -> dict[str, Generation]:
+    return {channel: generation for channel, generation in active.items() if query.weight(channel)}
+
+
+async def _arrived(vectors: Iterable[Future[Floats]], until: float) -> None:
+    """Wait for them, and at the loop's time `until` cancel those that are late."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout_at(until):
+            await asyncio.gather(
+                *(asyncio.wrap_future(one) for one in vectors if not one.done()), return_exceptions=True
+            )
