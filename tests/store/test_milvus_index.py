@@ -81,11 +81,14 @@ def test_a_dotenv_file_sets_nothing(tmp_path):
 
 
 @pytest.mark.stack
-def test_the_graph_has_the_agreed_shape(store, server):
+def test_a_rebuild_ends_with_the_graph_in_use(store, server):
     index = MilvusIndex(store.catalog, server, ef=64)
-    index.sync(store.generation)
+    store.put("a", 5000)
+    assert index.rebuild(store.generation) == 5000
     with server.client() as client:
-        found = client.describe_index(index.collection(store.generation).name, "vector")
+        found = client.describe_index(name := index.collection(store.generation).name, "vector")
+        assert [(part.num_rows, part.index_name) for part in client.list_loaded_segments(name)] == [(5001, "vector")]
+    assert store.recall(index) == 1
     assert [found[name] for name in ("index_type", "metric_type", "M", "efConstruction")] == ["HNSW", "IP", "16", "200"]
 
 

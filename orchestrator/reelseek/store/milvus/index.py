@@ -65,14 +65,15 @@ class MilvusIndex:
             self._unsealed[generation.id] += writer.follow(count=generation.id not in self._counted)
             self._counted.add(generation.id)
             if self._unsealed[generation.id] > self._longest_tail:
-                writer.seal(wait=False)
+                writer.seal()
                 del self._unsealed[generation.id]
 
     def rebuild(self, generation: Generation) -> int:
         with self._writer(generation) as writer:
             written = writer.rebuild()
             if written > self._longest_tail:
-                writer.seal(wait=True)
+                writer.seal()
+                writer.await_graph(written)
         return written
 
     def behind(self, generation: Generation) -> int:

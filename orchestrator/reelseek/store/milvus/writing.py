@@ -46,12 +46,18 @@ class Writer:
         self.collection.create(self.client, _LOAD_S)
         return self._apply_all(Change())[0]
 
-    def seal(self, *, wait: bool) -> None:
-        """Milvus builds the graph only for rows that it has sealed, and until then scans them."""
+    def seal(self) -> None:
+        """Milvus builds the graph only for rows that it has sealed. Until then it searches them slowly or roughly."""
         self.client.flush(self.collection.name, timeout=_LOAD_S)
-        while (
-            wait and self.client.describe_index(self.collection.name, "vector", timeout=_CALL_S)["pending_index_rows"]
-        ):
+
+    def await_graph(self, rows: int) -> None:
+        """Until it is built, and then until searches use it."""
+        name = self.collection.name
+        while self.client.describe_index(name, "vector", timeout=_CALL_S)["pending_index_rows"]:
+            time.sleep(1)
+        for _ in range(_LOAD_S):
+            if sum(part.num_rows for part in self.client.list_loaded_segments(name, timeout=_CALL_S)) >= rows:
+                return
             time.sleep(1)
 
     def _apply_all(self, mark: Change) -> tuple[int, Change]:
