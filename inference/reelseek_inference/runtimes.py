@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from importlib import metadata
 from importlib.util import find_spec
 
 RUNTIMES = ("auto", "openvino", "torch", "onnx", "tensorrt")
@@ -18,7 +19,15 @@ def has_gpu() -> bool:
 
 
 def resolve(runtime: str) -> str:
-    return runtime if runtime != "auto" else "torch" if has_gpu() else "openvino"
+    """`auto` takes the GPU only where every model can run on it."""
+    return runtime if runtime != "auto" else "torch" if cublas() and has_gpu() else "openvino"
+
+
+@functools.cache
+def cublas() -> str | None:
+    """CUDA 12's cuBLAS from the `gpu` extra, which CTranslate2 needs whichever CUDA torch has."""
+    wheels = metadata.distributions(name="nvidia-cublas-cu12") if shutil.which("nvidia-smi") else ()
+    return next((str(wheel.locate_file("nvidia/cublas/lib/libcublas.so.12")) for wheel in wheels), None)
 
 
 @functools.cache

@@ -7,7 +7,6 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
 
 from reelseek_inference.arrays import RATE, WINDOW, Floats
-from reelseek_inference.runtimes import has_gpu
+from reelseek_inference.runtimes import cublas, has_gpu
 
 _TICK_S = 0.02
 _SURE_OF_LANGUAGE = 0.9
@@ -148,9 +147,7 @@ class WholeWhisper(Whisper):
 
 def _load_cublas() -> None:
     """CTranslate2 asks for CUDA 12's cuBLAS by name, and pip's copy is not on the loader's path."""
-    wheels = metadata.distributions(name="nvidia-cublas-cu12")
-    copies = (str(wheel.locate_file("nvidia/cublas/lib/libcublas.so.12")) for wheel in wheels)
     try:
-        ctypes.CDLL(next(copies, "libcublas.so.12"))
+        ctypes.CDLL(cublas() or "libcublas.so.12")
     except OSError as error:
         raise RuntimeError("Whisper needs CUDA 12's cuBLAS on a GPU. Install Reelseek with its `gpu` extra.") from error

@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     text_model: str | None = None
     speech_model: str = "openai/whisper-small"
     frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
+    runtime: Annotated[str, BeforeValidator(_word)] = "auto"
     exact_frames: bool = False
     api_key: SecretStr | None = None
     triton_url: str | None = Field(default=None, repr=False)

@@ -18,7 +18,7 @@ def repository(
     models: Annotated[
         list[str] | None, Option("--model", metavar="NAME", help="May be repeated. Default: those of the settings.")
     ] = None,
-    runtime: Annotated[str, Option(metavar="NAME", help="What runs the models. auto suits this machine.")] = "auto",
+    runtime: Annotated[str | None, Option(metavar="NAME", help="auto, openvino, torch, onnx or tensorrt.")] = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -27,12 +27,12 @@ def repository(
     from reelseek.engine.local import LocalEngine
     from reelseek.settings import load_settings
 
-    settings, target = load_settings(library=folder), target.expanduser().absolute()
+    settings, target = load_settings(library=folder, runtime=runtime), target.expanduser().absolute()
     if not all(model.strip() for model in models or ()):
         raise UsageError("--model is empty. Give a name on Hugging Face, or a folder.")
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file. Name a folder for the repository.")
-    engine = LocalEngine(settings.model_cache, runtime=runtime.strip().lower())
+    engine = LocalEngine(settings.model_cache, runtime=settings.runtime)
     names = repository.write(target, {engine.describe(m): engine.folder(m) for m in models or settings.models})
     if as_json:
         say_json({"repository": str(target), "models": names})
