@@ -5,10 +5,12 @@ import os
 import re
 import secrets
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tenacity
 from tritonclient import grpc
 from tritonclient.utils import InferenceServerException
 
@@ -17,6 +19,13 @@ from reelseek.types import Pixels
 
 FOLDER = Path("/dev/shm")
 _NAME = re.compile(r"reelseek-(\d+)-(\d+)-(\d+)-[0-9a-f]+")
+# Triton may send its reply a moment before it lets go of the request's memory.
+_WHILE_IN_USE = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_message(match="(?s).*in use.*"),
+    wait=tenacity.wait_exponential(0.001),
+    stop=tenacity.stop_after_attempt(9),
+    reraise=True,
+)
 
 
 class SharedFrames:
@@ -28,6 +37,7 @@ class SharedFrames:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._client = connection, connection.client
         self._shares: bool | None = None
+        self._unfreed: deque[str] = deque()
 
     @contextlib.contextmanager
     def tensor(self, name: str, pixels: Pixels) -> Iterator[Any]:
@@ -66,11 +76,17 @@ class SharedFrames:
         if not self._shares:
             self._shares = True
             self._sweep()
+        with contextlib.suppress(IndexError):
+            self._unregister(self._unfreed.popleft())
         return region
 
     def _unregister(self, region: str) -> None:
-        with contextlib.suppress(InferenceServerException):  # it went with the server, or a later sweep takes it
-            self._client.unregister_system_shared_memory(region, client_timeout=self._connection.deadline_s)
+        try:
+            _WHILE_IN_USE.copy()(
+                self._client.unregister_system_shared_memory, region, client_timeout=self._connection.deadline_s
+            )
+        except InferenceServerException:
+            self._unfreed.append(region)
 
     def _sweep(self) -> None:
         with contextlib.suppress(InferenceServerException, OSError):
