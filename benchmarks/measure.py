@@ -1,5 +1,6 @@
 """What the benchmarks share: running the command, timing, and saying where the figures come from."""
 
+import contextlib
 import json
 import os
 import platform
@@ -7,10 +8,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+import httpx
 import psutil
 
 COMMAND = str(Path(sys.executable).with_name("reelseek"))
@@ -53,3 +55,18 @@ def watched(*words: object) -> tuple[float, float]:
 
 def read_rows(path: Path) -> list[dict[str, str]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+@contextlib.contextmanager
+def serving(command: Sequence[object], settings: Mapping[str, str]) -> Iterator[str]:
+    variables = os.environ | {f"REELSEEK_{name.upper()}": value for name, value in settings.items()}
+    with subprocess.Popen(
+        [*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=variables
+    ) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            while httpx.get(f"{url}/readyz", timeout=60, trust_env=False).status_code == 503:
+                time.sleep(1)  # Milvus may still be loading
+            yield url
+        finally:
+            server.terminate()

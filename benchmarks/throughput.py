@@ -9,21 +9,18 @@ import argparse
 import asyncio
 import contextlib
 import itertools
-import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-import httpx
 import numpy as np
 
 from benchmarks import latency, scale
-from benchmarks.measure import COMMAND, heading
+from benchmarks.measure import COMMAND, heading, serving
 from reelseek import Filter, Library
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import DEFAULT_VISUAL_MODEL
@@ -51,21 +48,6 @@ def filled(library: Library, segments: int) -> Generation:
         scale.fill(library, segments // scale.SEGMENTS_PER_VIDEO, FRAMES)
         library.reindex(vectors_only=True)
     return generation
-
-
-@contextlib.contextmanager
-def serving(command: Sequence[object], settings: Mapping[str, str]) -> Iterator[str]:
-    variables = os.environ | {f"REELSEEK_{name.upper()}": value for name, value in settings.items()}
-    with subprocess.Popen(
-        [*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=variables
-    ) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            while httpx.get(f"{url}/readyz", timeout=60, trust_env=False).status_code == 503:
-                time.sleep(1)  # Milvus may still be loading
-            yield url
-        finally:
-            server.terminate()
 
 
 async def one_by_one(urls: Mapping[str, str]) -> dict[str, dict[str, dict[str, float]]]:

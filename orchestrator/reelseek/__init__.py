@@ -7,9 +7,11 @@ from reelseek.errors import InputError, ModelError, NotFoundError, ReelseekError
 
 if TYPE_CHECKING:
     from reelseek.library import Library
+    from reelseek.replies import Citation, Reply
     from reelseek.types import Evidence, Filter, Hit, Report, Results, Video
 
 __all__ = [
+    "Citation",
     "Evidence",
     "Filter",
     "Hit",
@@ -18,6 +20,7 @@ __all__ = [
     "ModelError",
     "NotFoundError",
     "ReelseekError",
+    "Reply",
     "Report",
     "Results",
     "StorageError",
@@ -30,4 +33,5 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `reelseek --help` imports neither NumPy nor the database.
     if name not in __all__:
         raise AttributeError(f"module 'reelseek' has no attribute {name!r}")
-    return getattr(import_module("reelseek.library" if name == "Library" else "reelseek.types"), name)
+    module = {"Library": "library", "Citation": "replies", "Reply": "replies"}.get(name, "types")
+    return getattr(import_module(f"reelseek.{module}"), name)

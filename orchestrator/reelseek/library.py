@@ -1,5 +1,6 @@
 """The Python API. Every other interface is a shell around it."""
 
+import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection
 
+from reelseek.agents.assistant import Assistant
 from reelseek.channels.description import Description
 from reelseek.channels.protocol import Channel, TextChannel
 from reelseek.channels.speech import Speech
@@ -21,6 +23,7 @@ from reelseek.ingest.discovery import canonical
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress
 from reelseek.media.textfiles import read_bytes
+from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
 from reelseek.retrieval.stopwatch import Stopwatch
@@ -44,6 +47,7 @@ class Library:
         self.catalog = open_catalog(self.settings)
         self._vectors = open_index(self.catalog, self.settings)
         self._searcher = Searcher(self.catalog, self._vectors, self.engine, self._text_channels, self.settings)
+        self.assistant = Assistant(self.settings, self.catalog, self.engine, self._searcher)
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +56,7 @@ class Library:
         self.close()
 
     def close(self) -> None:
+        self.assistant.close()
         self._vectors.close()
         self.catalog.close()
 
@@ -81,15 +86,48 @@ class Library:
         weights: Mapping[str, float] | None = None,
         video_ids: Sequence[str] | None = None,
         filter: Filter | None = None,
+        rerank: bool = False,
     ) -> Results:
         """The best moments for `query`. With an image, pictures are matched to the image, and text to `query`."""
         picture = image if image is None or isinstance(image, bytes) else read_bytes(Path(image))
-        request = Query(query, picture, top_k, group_by, channels, weights or {}, video_ids, filter or Filter())
-        return self._searcher.search(self._understood(request))
+        request = Query(query, picture, top_k, group_by, channels, weights or {}, video_ids, filter or Filter(), rerank)
+        found = self._searcher.search(self._understood(request.before_rerank))
+        return self.assistant.start_rerank(request, found).result() if rerank else found
 
     async def search_async(self, query: Query, stopwatch: Stopwatch | None = None) -> Results:
         """`search` for a server: it leaves the event loop free, and ends within the setting `deadline_s`."""
-        return await self._searcher.search_async(self._understood(query), stopwatch or Stopwatch())
+        stopwatch = stopwatch or Stopwatch()
+        found = await self._searcher.search_async(self._understood(query.before_rerank), stopwatch)
+        if query.rerank:
+            found = await asyncio.wrap_future(self.assistant.start_rerank(query, found))
+            stopwatch.lap("rerank")
+        return found
+
+    def ask(
+        self,
+        message: str,
+        *,
+        thread_id: str | None = None,
+        video_ids: Sequence[str] | None = None,
+        listener: Listener = lambda name, data: None,
+    ) -> Reply:
+        """One turn of a conversation. `listener` is told the results, the answer's words and then its citations."""
+        picked = [video_ids] if isinstance(video_ids, str) else video_ids or ()
+        turn = self.assistant.start_turn(message, thread_id, picked, listener)
+        try:
+            return turn.result()
+        finally:
+            turn.cancel()  # on Ctrl-C
+
+    def threads(self, *, limit: int = 100, cursor: str | None = None) -> Threads:
+        """Conversations, the newest first."""
+        return self.assistant.threads(limit, cursor)
+
+    def turns(self, thread_id: str) -> list[Turn]:
+        return self.assistant.turns(thread_id)
+
+    def delete_thread(self, thread_id: str) -> None:
+        self.assistant.delete(thread_id)
 
     def videos(self, *, limit: int | None = None, cursor: str | None = None) -> Page:
         """Videos in the order in which they were added; all of them unless `limit` is given."""

@@ -4,6 +4,7 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
@@ -34,7 +35,18 @@ def _folder(value: Any) -> Path:
     return Path(value).expanduser().absolute()
 
 
+def _endpoint(value: Any) -> Any:
+    """The base of an OpenAI-compatible API, from its server's address or its full path too."""
+    if not isinstance(value, str):
+        return value
+    parts = urlsplit(value.strip().strip("'\"").rstrip("/").removesuffix("/chat/completions"))
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must be a whole address, such as http://localhost:8080/v1")
+    return parts._replace(path=parts.path or "/v1").geturl()
+
+
 _Folder = Annotated[Path, BeforeValidator(_folder)]
+_Name = Annotated[str | None, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
 
 
 class Settings(BaseSettings):
@@ -61,6 +73,17 @@ class Settings(BaseSettings):
     deadline_s: float = Field(default=5, gt=0, le=600)
     max_searches: int = Field(default=128, ge=1)
     query_cache: int = Field(default=4096, ge=0)
+    result_cache_s: float = Field(default=300, ge=0, allow_inf_nan=False)
+    llm_url: Annotated[str | None, BeforeValidator(_endpoint)] = Field(default=None, repr=False)
+    llm_api_key: SecretStr | None = None
+    llm_model: _Name = None
+    llm_router_model: _Name = None
+    llm_rerank_model: _Name = None
+    llm_vision: bool = False
+    llm_audio: bool = False
+    llm_context: int = Field(default=16_000, ge=2_000)
+    llm_deadline_s: float = Field(default=30, gt=0, le=3600)
+    rerank_frames: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_word)] = "info"
 
     @property

@@ -1,14 +1,21 @@
-"""Results as JSON, the same from the command line and over HTTP."""
+"""Results as JSON, the same wherever they go."""
 
 import json
 from dataclasses import dataclass
 
+from reelseek.replies import Turn
 from reelseek.types import Line
 
 
 @dataclass(frozen=True)
 class Transcript:
     segments: list[Line]
+
+
+@dataclass(frozen=True)
+class History:
+    thread_id: str
+    turns: list[Turn]
 
 
 def to_json(value: object) -> str:

@@ -9,14 +9,15 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from reelseek.api.bodies import SearchBody
+from reelseek.api.chat import chat_routes
 from reelseek.api.guard import Guard
 from reelseek.api.metrics import Metrics
 from reelseek.api.observer import Observer
-from reelseek.api.problems import RETRY_SOON, handle_errors, problem
+from reelseek.api.problems import RETRY_SOON, handle_errors, json_response, problem
 from reelseek.errors import DeadlineError, NotFoundError
 from reelseek.library import Library
 from reelseek.types import Page, Results, Video
-from reelseek.wire import Transcript, to_json
+from reelseek.wire import Transcript
 
 
 def create_app(library: Library) -> FastAPI:
@@ -33,6 +34,7 @@ def create_app(library: Library) -> FastAPI:
     metrics = Metrics()
     app.add_middleware(Observer, metrics=metrics)
     handle_errors(app)
+    app.include_router(chat_routes(library))
     places = asyncio.Semaphore(library.settings.max_searches)
     readiness: asyncio.Task[None] | None = None
 
@@ -66,19 +68,19 @@ def create_app(library: Library) -> FastAPI:
             with metrics.searching.track_inprogress():
                 found = await library.search_async(body.as_query(), stopwatch)
         metrics.searched(found, stopwatch)
-        return _json(found)
+        return json_response(found)
 
     @app.get("/v1/videos", response_model=Page)
     def videos(limit: Annotated[int, Query(ge=1, le=1000)] = 1000, cursor: str | None = None) -> Response:
-        return _json(library.videos(limit=limit, cursor=cursor))
+        return json_response(library.videos(limit=limit, cursor=cursor))
 
     @app.get("/v1/videos/{video_id}", response_model=Video)
     def video(video_id: str) -> Response:
-        return _json(library.video(_only_id(video_id)))
+        return json_response(library.video(_only_id(video_id)))
 
     @app.get("/v1/videos/{video_id}/transcript", response_model=Transcript)
     def transcript(video_id: str) -> Response:
-        return _json(Transcript(library.transcript(_only_id(video_id))))
+        return json_response(Transcript(library.transcript(_only_id(video_id))))
 
     return app
 
@@ -88,7 +90,3 @@ def _only_id(video_id: str) -> str:
     if not video_id.isalnum():
         raise NotFoundError("no video has that id.")
     return video_id
-
-
-def _json(value: object) -> Response:
-    return Response(to_json(value), media_type="application/json")

@@ -27,7 +27,15 @@ class SearchBody(_Body):
     weights: dict[str, float] | None = None
     video_ids: list[str] | None = Field(default=None, max_length=10_000)
     filter: FilterBody | None = None
+    rerank: bool | None = None
 
     def as_query(self) -> Query:
         options = {name: value for name, value in self if value is not None and name not in ("query", "filter")}
         return Query(self.query or "", **options, filter=Filter(**vars(self.filter)) if self.filter else Filter())
+
+
+class ChatBody(_Body):
+    message: str
+    thread_id: str | None = None
+    video_ids: list[str] | None = None
+    stream: bool | None = None

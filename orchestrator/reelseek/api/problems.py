@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem documents."""
+"""Replies as JSON, and errors as RFC 9457 problem documents."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -13,18 +13,29 @@ from reelseek.wire import to_json
 RETRY_SOON = {"Retry-After": "1"}
 
 
+def json_response(value: object) -> Response:
+    return Response(to_json(value), media_type="application/json")
+
+
+def status_of(error: ReelseekError) -> int:
+    return 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
+
+
+def document(status: int, detail: str) -> dict[str, object]:
+    return {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+
+
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    return Response(to_json(body), status, headers, media_type="application/problem+json")
+    return Response(to_json(document(status, detail)), status, headers, media_type="application/problem+json")
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(ReelseekError)
     async def own(request: Request, error: ReelseekError) -> Response:
         if isinstance(error, UsageError):
-            return problem(404 if isinstance(error, NotFoundError) else 400, str(error))
+            return problem(status_of(error), str(error))
         request.scope["cause"] = str(error)  # for the log, which gets no UsageError since those quote the request
-        return problem(503, str(error), RETRY_SOON)
+        return problem(status_of(error), str(error), RETRY_SOON)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

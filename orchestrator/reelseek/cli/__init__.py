@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, exporting, indexing, searching
+from reelseek.cli import browsing, chatting, exporting, indexing, searching
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
@@ -21,6 +21,9 @@ app = typer.Typer(
 )
 app.command()(indexing.index)
 app.command()(searching.search)
+app.command()(chatting.ask)
+app.command()(chatting.chat)
+app.command()(chatting.threads)
 app.command("list")(browsing.list_videos)
 app.command()(browsing.show)
 app.command()(browsing.transcript)

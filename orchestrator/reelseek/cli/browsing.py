@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_library
-from reelseek.cli.output import clock, say, say_json, short, span, warn
+from reelseek.cli.output import say, say_json, short, span, warn
 from reelseek.errors import NotFoundError
+from reelseek.text import clock
 
 
 def list_videos(

@@ -5,12 +5,19 @@ import re
 import sys
 from pathlib import Path
 
+from reelseek.text import clock
+
 # A title or a file's name must not move the cursor, start a line or reverse the text after it.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(line: str) -> None:
     print(_inert(line))
+
+
+def say_on(text: str) -> None:
+    """Part of a text that comes piece by piece, with its own line breaks."""
+    print("\n".join(map(_inert, text.split("\n"))), end="", flush=True)
 
 
 def warn(line: str) -> None:
@@ -22,11 +29,6 @@ def say_json(value: object) -> None:
 
     sys.stdout.buffer.write(to_json(value).encode() + b"\n")
     sys.stdout.flush()
-
-
-def clock(time_s: float) -> str:
-    minutes, seconds = divmod(int(time_s), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes:02}:{seconds:02}"
 
 
 def span(start_s: float, end_s: float) -> str:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeRemainingColumn
 
-from reelseek.cli.output import clock, warn
+from reelseek.cli.output import warn
+from reelseek.text import clock
 
 _LOG_EVERY_S = 30
 

@@ -23,6 +23,7 @@ def search(
     inside: Annotated[Paths, Option("--in", metavar="PATH", help="Index PATH first, and search only there.")] = None,
     top_k: Annotated[int, Option("--top-k", "-k", help="How many hits.")] = 10,
     moments: Annotated[bool, Option("--moments", help="Allow several hits from one video.")] = False,
+    rerank: Annotated[bool, Option("--rerank", help="Have the language model order the top 10.")] = False,
     channels: Channels = None,
     folders: Annotated[Paths, Option("--folder", metavar="PATH", help="Only videos already indexed there.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="Only videos in this language.")] = None,
@@ -50,6 +51,7 @@ def search(
             group_by="moment" if moments else "video",
             channels=channels,
             filter=wanted,
+            rerank=rerank,
         )
         if not found.results and not inside and not library.videos(limit=1).videos:
             raise empty_library(library.settings.library)

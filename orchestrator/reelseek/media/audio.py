@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from reelseek.media.container import decode, open_media, packets, sound_stream, start_s
+from reelseek.media.container import decode, open_media, packets, seek, sound_stream, start_s
 from reelseek.types import AUDIO_RATE, Floats
 
 _SLACK = AUDIO_RATE // 10  # timestamps are rounded by containers; a smaller difference is no gap
@@ -15,11 +15,14 @@ _QUIET = 0.2
 _MAX_GAIN = 100.0
 
 
-def sound(path: Path, *, block_s: float) -> Iterator[tuple[float, Floats]]:
-    """Blocks of about `block_s`, each with its start. A short gap is filled with silence; a long one ends the block."""
+def sound(path: Path, *, block_s: float, from_s: float = 0) -> Iterator[tuple[float, Floats]]:
+    """Blocks of about `block_s`, each with its start. A short gap is filled with silence; a long one ends the block.
+
+    What comes before `from_s` may be left out.
+    """
     parts: list[Floats] = []
     start = end = 0
-    for due, part in _parts(path):
+    for due, part in _parts(path, from_s):
         gap = 0 if due is None else due - end
         if end - start >= block_s * AUDIO_RATE or gap > _LONGEST_FILL:
             if parts:
@@ -49,12 +52,13 @@ def levelled(audio: Floats) -> Floats:
     return audio * smooth
 
 
-def _parts(path: Path) -> Iterator[tuple[int | None, Floats]]:
+def _parts(path: Path, from_s: float) -> Iterator[tuple[int | None, Floats]]:
     """Resampled pieces, each with the number of the sample that it should start at."""
     with open_media(path) as container:
         stream = sound_stream(container)
         if stream is None:
             return
+        seek(container, from_s)
         origin_s, tick_s = start_s(container), float(stream.time_base or 0)
         shape, resampler = None, av.AudioResampler()
         for packet in packets(container, [stream]):

@@ -60,9 +60,16 @@ def start_s(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
 
 
+def seek(container: InputContainer, time_s: float) -> None:
+    """To a key frame before `time_s`. A file whose clock may jump, or that has no index, is read from its start."""
+    if time_s > 0 and not _may_jump(container):
+        with contextlib.suppress(av.FFmpegError):
+            container.seek(int((time_s + start_s(container)) * av.time_base))
+
+
 def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
     """The packets of `streams`. Where a broadcast's clock jumps, their timestamps are made to run on."""
-    may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+    may_jump = _may_jump(container)
     shifts: dict[int, int] = {}
     expected: dict[int, int] = {}
     for packet in _demux(container, streams):
@@ -97,6 +104,10 @@ def decode(stream: Stream, packet: Packet | None) -> list[Any]:
     except av.FFmpegError:
         return []
     return frames
+
+
+def _may_jump(container: InputContainer) -> bool:
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
 
 
 def _demux(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from reelseek.errors import UsageError
@@ -12,6 +12,7 @@ from reelseek.types import Filter
 GroupBy = Literal["video", "moment"]
 
 MAX_TOP_K = 1000
+RERANKED = 10
 _LONGEST_QUERY = 2000  # characters; the encoders read fewer still
 
 
@@ -25,6 +26,7 @@ class Query:
     weights: Mapping[str, float] = field(default_factory=dict)
     video_ids: Sequence[str] | None = None
     filter: Filter = field(default_factory=Filter)
+    rerank: bool = False
 
     def __post_init__(self) -> None:
         self.text = fold(self.text.strip()[: 10 * _LONGEST_QUERY])[:_LONGEST_QUERY]
@@ -37,6 +39,10 @@ class Query:
         for channel, weight in self.weights.items():
             if not 0 <= weight < math.inf:
                 raise UsageError(f"the weight of {channel} is {weight}; it must be 0 or more.")
+
+    @property
+    def before_rerank(self) -> "Query":
+        return replace(self, top_k=max(self.top_k, RERANKED), rerank=False) if self.rerank else self
 
     def weight(self, channel: str) -> float:
         """0 for a channel that is left out."""

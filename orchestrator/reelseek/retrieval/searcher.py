@@ -12,13 +12,14 @@ from typing import TypeVar
 
 from reelseek.engine.protocol import Engine
 from reelseek.errors import DeadlineError, ModelError, ReelseekError, UsageError
+from reelseek.retrieval.cache import ResultCache
 from reelseek.retrieval.query import Query
 from reelseek.retrieval.query_vectors import QueryVectors
 from reelseek.retrieval.search import Embedded, rank
 from reelseek.retrieval.stopwatch import Stopwatch
 from reelseek.settings import Settings
 from reelseek.store import generations
-from reelseek.store.catalog import Catalog
+from reelseek.store.catalog import REVISION, Catalog
 from reelseek.store.vector_index import VectorIndex
 from reelseek.types import Encoder, Floats, Generation, Results
 
@@ -59,7 +60,7 @@ class Searcher:
         self, catalog: Catalog, index: VectorIndex, engine: Engine, text_channels: Sequence[str], settings: Settings
     ) -> None:
         self._catalog, self._index, self._text_channels = catalog, index, text_channels
-        self._vectors = QueryVectors(engine, settings.query_cache)
+        self.vectors, self.cache = QueryVectors(engine, settings.query_cache), ResultCache(settings.result_cache_s)
         self._deadline_s = settings.deadline_s
         self._known: Mapping[str, Generation] = {}
         self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
@@ -81,7 +82,7 @@ class Searcher:
         try:
             async with asyncio.timeout_at(began + self._deadline_s):
                 while found is None:
-                    blocks = self._must_ask(query) or not self._vectors.starts_queries
+                    blocks = self._must_ask(query) or not self.vectors.starts_queries
                     started = (
                         await in_thread(self._start, query, stopwatch) if blocks else self._start(query, stopwatch)
                     )
@@ -97,7 +98,7 @@ class Searcher:
     def warm_up(self) -> None:
         """Run each encoder and each index, past the cache, and raise the first error."""
         active = self._ask().values()
-        vectors = {encoder: self._vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
+        vectors = {encoder: self.vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
         for generation in active:
             self._index.search(generation, vectors[generation.encoder].result(), 1, None)
 
@@ -121,7 +122,7 @@ class Searcher:
             raise UsageError(
                 "an image can only be matched with pictures, and none are indexed in the channels searched."
             )
-        started = {encoder: self._vectors.start(encoder, what) for encoder, what in asked.items()}
+        started = {encoder: self.vectors.start(encoder, what) for encoder, what in asked.items()}
         stopwatch.cached = bool(started) and all(cached for _, cached in started.values())
         return _Started(query, wanted, {encoder: future for encoder, (future, _) in started.items()})
 
@@ -132,7 +133,11 @@ class Searcher:
             active = self._known = generations.active(connection)
             if _wanted(active, embedded.query) != embedded.generations:
                 return None
-            return rank(connection, self._index, embedded, self._text_channels, stopwatch)
+            self.cache.follow(revision := connection.execute(REVISION).scalar_one())
+            if not (found := self.cache.get((revision, embedded.query))):
+                found = rank(connection, self._index, embedded, self._text_channels, stopwatch)
+                self.cache.put((revision, embedded.query), found)
+            return found
 
 
 def _wanted(active: Mapping[str, Generation], query: Query) -> dict[str, Generation]:

@@ -93,7 +93,7 @@ class Catalog(ABC):
         """What must come before a migration, outside its transaction."""
 
     @abstractmethod
-    def _failure(self, cause: BaseException) -> ReelseekError:
+    def failure(self, cause: BaseException) -> ReelseekError:
         """The driver's error, as the user is told it."""
 
     def _turn(self) -> contextlib.AbstractContextManager[object]:
@@ -134,4 +134,4 @@ class Catalog(ABC):
         try:
             yield
         except (sql.exc.DatabaseError, OSError) as error:
-            raise self._failure(getattr(error, "orig", None) or error) from error
+            raise self.failure(getattr(error, "orig", None) or error) from error

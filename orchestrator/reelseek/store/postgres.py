@@ -40,17 +40,10 @@ class PostgresCatalog(Catalog):
 
     def __init__(self, url: str, *, deadline_s: float) -> None:
         self._deadline_s, self._turns = deadline_s, threading.Semaphore(TURNS)
-        given = parameters(url)
-        patience = {
-            "connect_timeout": math.floor(deadline_s) or 1,
-            "tcp_user_timeout": round(1000 * deadline_s),
-            "keepalives_idle": 1,
-            "keepalives_interval": 1,
-        }
+        given = connect_arguments(url, deadline_s)
         engine = sql.create_engine(
             "postgresql+psycopg://",
-            connect_args={"application_name": "reelseek", **patience, **given}
-            | {"client_encoding": "UTF8", "cursor_factory": _Cursor},
+            connect_args=given | {"cursor_factory": _Cursor},
             isolation_level="AUTOCOMMIT",
             # Room for every thread that has a turn to nest, so that none waits for a connection while it holds one.
             pool_size=TURNS * _DEEPEST,
@@ -83,7 +76,7 @@ class PostgresCatalog(Catalog):
         if encoding != "UTF8":
             raise StorageError(f"the database at {self.place} is in {encoding}. Create it with ENCODING 'UTF8'.")
 
-    def _failure(self, cause: BaseException) -> ReelseekError:
+    def failure(self, cause: BaseException) -> ReelseekError:
         if isinstance(cause, psycopg.errors.ProgramLimitExceeded):
             return InputError("its path, or a field of its metadata, is too long for PostgreSQL to index. Shorten it.")
         return StorageError(
@@ -99,6 +92,16 @@ class PostgresCatalog(Catalog):
             yield
         finally:
             self._turns.release()
+
+
+def connect_arguments(url: str, deadline_s: float) -> dict[str, Any]:
+    patience = {
+        "connect_timeout": math.floor(deadline_s) or 1,
+        "tcp_user_timeout": round(1000 * deadline_s),
+        "keepalives_idle": 1,
+        "keepalives_interval": 1,
+    }
+    return {"application_name": "reelseek", **patience, **parameters(url), "client_encoding": "UTF8"}
 
 
 def parameters(url: str) -> dict[str, Any]:

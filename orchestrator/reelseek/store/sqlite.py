@@ -49,7 +49,7 @@ class SqliteCatalog(Catalog):
             connection.exec_driver_sql("PRAGMA page_size=16384")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
-    def _failure(self, cause: BaseException) -> StorageError:
+    def failure(self, cause: BaseException) -> StorageError:
         return StorageError(
             f"the library at {self.place} cannot be used: {getattr(cause, 'strerror', cause)}. "
             "Finished work is kept. Check free space and permissions, then run the command again."

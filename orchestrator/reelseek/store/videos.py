@@ -48,6 +48,12 @@ def by_key(connection: Connection, keys: Iterable[int]) -> dict[int, Video]:
     return found
 
 
+def by_id(connection: Connection, video_ids: Sequence[str]) -> list[Video]:
+    """Those that the library has, in the order given."""
+    keys = connection.scalars(sql.select(videos.c.id).where(videos.c.video_id.in_(video_ids))).all()
+    return sorted(by_key(connection, keys).values(), key=lambda video: video_ids.index(video.video_id))
+
+
 def keys_after(connection: Connection, after: int, limit: int | None) -> Sequence[int]:
     return connection.scalars(
         sql.select(videos.c.id).where(videos.c.id > after).order_by(videos.c.id).limit(limit and min(limit, _MOST_ROWS))

@@ -1,0 +1,1 @@
+"""Conversations: a LangGraph graph that routes a message, searches, reranks and answers."""

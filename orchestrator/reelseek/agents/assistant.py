@@ -1,0 +1,100 @@
+"""A library's conversations and reranking, for callers in any thread. Nothing starts until it is first used."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from reelseek.background import Background
+from reelseek.engine.protocol import Engine
+from reelseek.llm.client import Account, LanguageModels
+from reelseek.replies import Listener, Reply, Threads, Turn
+from reelseek.retrieval.query import Query
+from reelseek.retrieval.rerank import Reranker
+from reelseek.retrieval.searcher import Searcher
+from reelseek.retrieval.stopwatch import Stopwatch
+from reelseek.settings import Settings
+from reelseek.store import generations
+from reelseek.store.catalog import Catalog
+from reelseek.types import Encoder, Results
+
+if TYPE_CHECKING:
+    from reelseek.agents.conversations import Conversations
+
+T = TypeVar("T")
+
+
+class Assistant:
+    def __init__(self, settings: Settings, catalog: Catalog, engine: Engine, searcher: Searcher) -> None:
+        self._settings, self._catalog, self._engine, self._searcher = settings, catalog, engine, searcher
+        self._models = LanguageModels(settings)
+        self._reranker = Reranker(self._models, searcher.cache, shows_frames=settings.rerank_frames)
+        self._background: Background | None = None
+        self._lock = threading.Lock()
+
+    def start_turn(
+        self, message: str, thread_id: str | None, video_ids: Sequence[str], listener: Listener
+    ) -> Future[Reply]:
+        """Cancelling the future cancels the turn."""
+        return self._start(lambda: self._conversations.turn(message, thread_id, video_ids, listener))
+
+    def start_rerank(self, query: Query, found: Results) -> Future[Results]:
+        async def rerank() -> Results:
+            reranked = await self._reranker.rerank(query.text, found, Account())
+            return replace(reranked, results=reranked.results[: query.top_k])
+
+        return self._start(rerank)
+
+    def threads(self, limit: int, cursor: str | None) -> Threads:
+        return self._start(lambda: self._conversations.threads(limit, cursor)).result()
+
+    def turns(self, thread_id: str) -> list[Turn]:
+        return self._start(lambda: self._conversations.turns(thread_id)).result()
+
+    def delete(self, thread_id: str) -> None:
+        self._start(lambda: self._conversations.delete(thread_id)).result()
+
+    def close(self) -> None:
+        with self._lock:
+            background, self._background = self._background, None
+        if background:
+            background.close()
+
+    def _start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
+        with self._lock:
+            if self._background is None:
+                self._background = Background()
+                self._background.resources.push_async_callback(self._models.close)
+            return self._background.start(work)
+
+    @cached_property
+    def _conversations(self) -> "Conversations":
+        # LangGraph takes most of a second to import, which a search must not pay.
+        from reelseek.agents.conversations import Conversations
+        from reelseek.agents.intents import Intents
+        from reelseek.agents.state import Desk
+
+        is_warm = False
+
+        async def search(query: Query) -> Results:
+            nonlocal is_warm
+            if is_warm:
+                return await self._searcher.search_async(query, Stopwatch())
+            found = await asyncio.to_thread(self._searcher.search, query)  # loading a model may outlast the deadline
+            is_warm = True
+            return found
+
+        assert self._background
+        intents = Intents(self._text_encoder, self._engine, self._searcher.vectors)
+        desk = Desk(self._settings, self._catalog, search, self._reranker, self._models, intents)
+        return Conversations(desk, self._background.resources)
+
+    def _text_encoder(self) -> Encoder:
+        """The library's own, so that the router finds a message's vector where the search left it."""
+        with self._catalog.read() as connection:
+            encoders = [generation.encoder for generation in generations.active(connection).values()]
+        own = next((encoder for encoder in encoders if not encoder.image_side), None)
+        return own or self._engine.describe(self._settings.models[1])

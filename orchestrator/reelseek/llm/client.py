@@ -1,0 +1,161 @@
+"""Calls to a language model, each with a deadline. Whatever goes wrong in one is a LanguageModelError."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from reelseek.llm.content import Part
+from reelseek.replies import Usage
+from reelseek.settings import Settings
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+Role = Literal["router", "rerank", "reader", "answer"]
+
+_OPENAI = "https://api.openai.com/v1"
+_RETRIES = 2
+_AT_ONCE = 32
+_BYTES_A_TOKEN = 2.5  # on the low side in every script, with room for the JSON around the text
+_log = logging.getLogger(__name__)
+
+
+class LanguageModelError(Exception):
+    """Its message never holds the model's words or the endpoint's, which can quote a key or a user."""
+
+
+class Shape(BaseModel):
+    """A structured output."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Shape)
+
+
+@dataclass
+class Account:
+    """What one request's calls cost, and which of them failed."""
+
+    usage: Usage = field(default_factory=Usage)
+    degraded: set[str] = field(default_factory=set)
+
+    def failed(self, role: str, error: Exception) -> None:
+        self.degraded.add(role)
+        _log.warning("the %s step failed: %s", role, error)
+
+
+class LanguageModels:
+    """Its calls belong to one event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._places = settings, asyncio.Semaphore(_AT_ONCE)
+        self.room_bytes = int(0.6 * settings.llm_context * _BYTES_A_TOKEN)
+        """How much evidence one call can hold."""
+
+    def model(self, role: Role) -> str | None:
+        own = {"router": self._settings.llm_router_model, "rerank": self._settings.llm_rerank_model}
+        return own.get(role) or self._settings.llm_model
+
+    async def ask(self, role: Role, prompt: str, content: Sequence[Part], shape: type[S], account: Account) -> S:
+        schema = {"name": shape.__name__, "schema": _schema(shape), "strict": True}
+        async with self._call(role, prompt, content, account) as create:
+            completion = await create(response_format={"type": "json_schema", "json_schema": schema})
+            _count(account.usage, completion.usage)
+            choice = completion.choices[0]
+            _check(choice.message.refusal, choice.finish_reason)
+            return shape.model_validate_json(choice.message.content)
+
+    async def write(
+        self, prompt: str, content: Sequence[Part], account: Account, written: Callable[[str], None]
+    ) -> None:
+        """Pass on an answer's text as it comes."""
+        finish = None
+        async with (
+            self._call("answer", prompt, content, account) as create,
+            await create(stream=True, stream_options={"include_usage": True}) as chunks,
+        ):
+            async for chunk in chunks:
+                _count(account.usage, chunk.usage)
+                for choice in chunk.choices:
+                    finish = choice.finish_reason or finish
+                    _check(choice.delta.refusal, finish)
+                    written(choice.delta.content or "")
+        if not finish:
+            raise LanguageModelError("its reply broke off.")
+
+    async def close(self) -> None:
+        if "_client" in vars(self):
+            await self._client.close()
+
+    @contextlib.asynccontextmanager
+    async def _call(self, role: Role, prompt: str, content: Sequence[Part], account: Account) -> AsyncIterator[Any]:
+        import httpx2
+        import openai
+
+        # Some servers take only a string where there is nothing but text.
+        given = content[0]["text"] if len(content) == 1 else content
+        messages = [{"role": "system", "content": _prompt(prompt)}, {"role": "user", "content": given}]
+        create = functools.partial(self._client.chat.completions.create, model=self.model(role), messages=messages)
+        deadline_s = self._settings.llm_deadline_s
+        try:
+            async with asyncio.timeout(deadline_s), self._places:  # over all tries, whatever Retry-After asks for
+                account.usage.calls += 1
+                yield create
+        except TimeoutError:
+            raise LanguageModelError(f"{self.model(role)} took more than {deadline_s:g} s.") from None
+        except openai.APIStatusError as error:
+            advice = "Check REELSEEK_LLM_API_KEY, and the model's name." if error.status_code in (401, 404) else ""
+            raise LanguageModelError(f"the endpoint answered {error.status_code}. {advice}".strip()) from None
+        except (openai.OpenAIError, httpx2.HTTPError) as error:
+            raise LanguageModelError(f"the endpoint failed ({type(error).__name__}). Check REELSEEK_LLM_URL.") from None
+        except (ValueError, TypeError, AttributeError, IndexError):  # the client does not check a reply's shape
+            raise LanguageModelError(f"{self.model(role)} did not reply in the form asked for.") from None
+
+    @functools.cached_property
+    def _client(self) -> "AsyncOpenAI":
+        from openai import AsyncOpenAI, Omit
+
+        own, url = self._settings.llm_api_key, self._settings.llm_url
+        key = own.get_secret_value().strip() if own else None if url else os.environ.get("OPENAI_API_KEY")
+        # What the environment holds for OpenAI must not reach another endpoint.
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        omitted = [*custom, "OpenAI-Organization", "OpenAI-Project"] if url else []
+        headers: dict[str, Any] = {name: Omit() for name in omitted if name.lower() != "authorization"}
+        return AsyncOpenAI(
+            api_key=key or "none",
+            base_url=url or _OPENAI,
+            max_retries=_RETRIES,
+            timeout=None,
+            default_headers=headers | {"Authorization": f"Bearer {key or 'none'}"},
+        )
+
+
+@functools.cache
+def _prompt(name: str) -> str:
+    folder = files(__package__) / "prompts"
+    return "\n".join((folder / f"{part}.txt").read_text(encoding="utf-8") for part in (name, "data"))
+
+
+@functools.cache
+def _schema(shape: type[Shape]) -> dict[str, Any]:
+    return shape.model_json_schema()
+
+
+def _count(total: Usage, usage: Any) -> None:
+    if usage:
+        total.prompt_tokens += usage.prompt_tokens or 0
+        total.completion_tokens += usage.completion_tokens or 0
+
+
+def _check(refusal: str | None, finish: str | None) -> None:
+    if refusal or finish == "content_filter":
+        raise LanguageModelError("the model refused.")

@@ -1,0 +1,77 @@
+"""A language model's order for the best hits, and a line on each, in one call."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from reelseek.errors import InputError
+from reelseek.llm import content
+from reelseek.llm.client import Account, LanguageModelError, LanguageModels, Shape
+from reelseek.media.excerpts import jpegs
+from reelseek.replies import Result
+from reelseek.retrieval.cache import ResultCache
+from reelseek.retrieval.query import RERANKED
+from reelseek.text import inert, shortened, tidy
+from reelseek.types import Hit, Results
+
+_LINE = 200
+
+
+class Placed(Shape):
+    video: int
+    summary: str
+
+
+class Ranking(Shape):
+    videos: list[Placed]
+
+
+class Reranker:
+    def __init__(self, models: LanguageModels, cache: ResultCache, *, shows_frames: bool) -> None:
+        self._models, self._cache, self._shows_frames = models, cache, shows_frames
+
+    async def rerank(self, query: str, found: Results, account: Account) -> Results:
+        """Hits that the model ranked are `Result`s. With no model, or one that fails, `found` stands."""
+        hits, key = found.results[:RERANKED], ("rerank", query, found)
+        if not (hits and query and self._models.model("rerank")):
+            return found
+        if known := self._cache.get(key):
+            return known
+        room = self._models.room_bytes // (4 * RERANKED)
+        described = [_described(number, hit, room) for number, hit in enumerate(hits, 1)]
+        shown = await asyncio.to_thread(lambda: list(_frames(hits))) if self._shows_frames else []
+        try:
+            asked = [content.data(query=query, videos=described), *shown]
+            ranking = await self._models.ask("rerank", "rerank", asked, Ranking, account)
+            reranked = replace(found, results=[*_ordered(hits, ranking), *found.results[RERANKED:]])
+        except LanguageModelError as error:
+            account.failed("rerank", error)
+            return replace(found, degraded=sorted([*found.degraded, "rerank"]))
+        self._cache.put(key, reranked)
+        return reranked
+
+
+def _described(number: int, hit: Hit, room: int) -> dict[str, object]:
+    evidence = [
+        {"channel": one.channel, "score": round(one.score, 2), "text": one.text and shortened(one.text, room)}
+        for one in hit.evidence
+    ]
+    return {"video": number, "title": shortened(hit.title, _LINE), "evidence": evidence}
+
+
+def _frames(hits: Sequence[Hit]) -> Iterator[content.Part]:
+    for number, hit in enumerate(hits, 1):
+        with contextlib.suppress(InputError):  # a file that is missing keeps its index
+            for _, jpeg in jpegs(Path(hit.path), [(hit.start_s + hit.end_s) / 2]):
+                yield from (content.data(video=number), content.picture(jpeg))
+
+
+def _ordered(hits: Sequence[Hit], ranking: Ranking) -> list[Hit]:
+    """Those that the model left out come last."""
+    summaries = {placed.video - 1: shortened(inert(tidy(placed.summary)), _LINE) for placed in ranking.videos}
+    if not summaries or len(summaries) < len(ranking.videos) or summaries.keys() - range(len(hits)):
+        raise LanguageModelError("the model did not name the videos that it was given.")
+    ranked = [Result(**vars(hits[at]), summary=line) if line else hits[at] for at, line in summaries.items()]
+    return [*ranked, *(hit for at, hit in enumerate(hits) if at not in summaries)]
