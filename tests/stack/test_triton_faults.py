@@ -27,8 +27,9 @@ ALL = ["description", "speech", "visual"]
 @pytest.fixture(scope="module")
 def api(indexed, triton):
     """One process for every fault, since it must recover from each with no restart."""
-    settings = {"REELSEEK_TRITON_URL": triton.url, "REELSEEK_DEADLINE_S": str(DEADLINE_S), "REELSEEK_QUERY_CACHE": "0"}
-    with serving(indexed.settings.library, **settings, REELSEEK_LOG_LEVEL="error") as client:
+    settings = {"REELSEEK_TRITON_URL": triton.url, "REELSEEK_DEADLINE_S": str(DEADLINE_S)}
+    uncached = {"REELSEEK_QUERY_CACHE": "0", "REELSEEK_RESULT_CACHE_S": "0"}  # a kept answer would outlive the fault
+    with serving(indexed.settings.library, **settings, **uncached, REELSEEK_LOG_LEVEL="error") as client:
         yield client
 
 
