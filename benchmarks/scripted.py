@@ -63,7 +63,7 @@ class Scripted:
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = await request.json()
         content = body["messages"][-1]["content"]
-        given = json.loads(content if isinstance(content, str) else content[0]["text"])
+        given = json.loads(content if isinstance(content, str) else content[0].get("text", "{}"))
         name = body["response_format"]["json_schema"]["name"] if "response_format" in body else "text"
         self.calls.append({"name": name, "given": given, "content": content, "body": body, "headers": request.headers})
         self.open += 1

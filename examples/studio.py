@@ -71,6 +71,38 @@ def chart(draw: ImageDraw.ImageDraw, time_s: float) -> None:
         draw.rectangle((85 + 70 * at, 233 - height, 130 + 70 * at, 233), "#2a9d5c")
 
 
+def titled(scene: Scene, *lines: str, size: int = 22) -> Scene:
+    """`scene` with lines of text over its upper left."""
+
+    def draw_both(draw: ImageDraw.ImageDraw, time_s: float) -> None:
+        scene(draw, time_s)
+        draw.text(
+            (80, 8), "\n".join(lines), "black", font_size=size, spacing=size // 3, stroke_width=2, stroke_fill="white"
+        )
+
+    return draw_both
+
+
+def siren(length_s: float) -> np.ndarray:
+    """In a street, with its echo."""
+    clock = np.arange(round(length_s * RATE)) / RATE
+    phase = 2 * np.pi * (1000 + 400 * np.sin(np.pi / 2 * clock)).cumsum() / RATE
+    hiss = np.random.default_rng(0).normal(size=len(clock))
+    horn = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 7))
+    heard = np.convolve(horn, (hiss * np.exp(-12 * clock))[:8000], "same")
+    return 0.5 * heard / np.abs(heard).max() + 0.01 * hiss
+
+
+def applause(length_s: float) -> np.ndarray:
+    chance, audio = np.random.default_rng(0), np.zeros(round(length_s * RATE))
+    clock = np.arange(RATE // 20) / RATE
+    for start in chance.integers(len(audio) - len(clock), size=round(60 * length_s)):
+        ring = np.sin(2 * np.pi * chance.uniform(700, 2500) * clock[:40]) * np.exp(-clock[:40] * 2500)
+        clap = np.convolve(chance.normal(size=len(clock)) * np.exp(-clock * 150), ring, "same")
+        audio[start : start + len(clock)] += clap * chance.uniform(0.2, 1)
+    return 0.6 * audio / np.abs(audio).max()
+
+
 def picture(scene: Scene, time_s: float = 0.0) -> Image.Image:
     image = Image.new("RGB", SIZE)
     scene(ImageDraw.Draw(image), time_s)

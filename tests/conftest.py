@@ -1,5 +1,6 @@
 """Real models, on media drawn and spoken here. Each model is exported once, into the usual cache."""
 
+import contextlib
 import importlib
 import os
 import shutil
@@ -7,14 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import hypothesis
 import pytest
 import tenacity
 
+from benchmarks.scripted import Scripted
 from examples.studio import ball, boat, chart, film, night, snowman, soundtrack, write
 from reelseek import Library, ModelError
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import load_settings
+from stack.server import free_port
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -24,9 +28,9 @@ COMMAND = str(Path(sys.executable).with_name("reelseek"))
 
 @pytest.fixture(scope="session", autouse=True)
 def own_settings(tmp_path_factory):
-    """The developer's own library and settings are out of reach."""
+    """The developer's own library and settings are out of reach. The other channels have tests of their own."""
     folder = tmp_path_factory.mktemp("home")
-    (folder / "config.toml").write_text('speech_model = "openai/whisper-tiny"')
+    (folder / "config.toml").write_text('speech_model = "openai/whisper-tiny"\nchannels = "description,visual,speech"')
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("REELSEEK_") and name != "REELSEEK_MODEL_CACHE"]:
             patch.delenv(name)
@@ -60,6 +64,12 @@ def milvus():
 @pytest.fixture(scope="session")
 def postgres():
     yield from started("postgres")
+
+
+@pytest.fixture
+def model():
+    with Scripted().serving() as scripted:
+        yield scripted
 
 
 class Counting:
@@ -126,6 +136,28 @@ def soon(call, *arguments):
     """The result of `call`, once it stops raising."""
     retrying = tenacity.Retrying(stop=tenacity.stop_after_delay(90), wait=tenacity.wait_fixed(0.2), reraise=True)
     return retrying(call, *arguments)
+
+
+@contextlib.contextmanager
+def real_language_model(name, log):
+    """The settings for a small model under `transformers serve`."""
+    port = free_port()
+    command = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        name,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    environment = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file, env=environment) as server:
+        try:
+            soon(lambda: httpx.get(f"http://127.0.0.1:{port}/health").raise_for_status())
+            yield {"llm_url": f"http://127.0.0.1:{port}", "llm_model": name, "llm_deadline_s": 300}
+        finally:
+            server.kill()
 
 
 def names(found):

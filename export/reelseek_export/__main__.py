@@ -19,7 +19,7 @@ def export(model: str, out: Path, runtime: str) -> None:
     import torch
     import transformers
 
-    from reelseek_export import qwen, sentences, siglip, whisper
+    from reelseek_export import clap, qwen, sentences, siglip, whisper
 
     torch.set_grad_enabled(False)
     nncf.set_log_level(logging.ERROR)
@@ -27,6 +27,7 @@ def export(model: str, out: Path, runtime: str) -> None:
     transformers.logging.disable_progress_bar()
     exporters: dict[str, Callable[[], Card]] = {
         "siglip": lambda: siglip.export(checkpoint, out, runtime),
+        "clap": lambda: clap.export(checkpoint, out),
         "whisper": lambda: whisper.export(checkpoint, out, runtime),
         **dict.fromkeys(("bert", "xlm-roberta"), lambda: sentences.export(checkpoint, out)),
         **dict.fromkeys(("qwen2_vl", "qwen3_vl"), lambda: qwen.export(model, checkpoint, out, runtime)),

@@ -22,6 +22,14 @@ def probe_images(side: int) -> Pixels:
     return np.stack([np.asarray(Image.merge("RGB", order)) for order in (bands, bands[::-1])])
 
 
+def probe_sound(length_s: int, rate: int) -> Floats:
+    """A pulsing sweep over a hiss."""
+    clock = np.arange(length_s * rate) / rate
+    hiss = np.random.default_rng(0).normal(0, 0.003, len(clock))
+    sound: Floats = (0.3 * np.sin(600 * clock**2) * np.sin(9 * clock) + hiss).astype(np.float32)
+    return sound
+
+
 def check_parity(part: str, ours: Floats, theirs: Floats | torch.Tensor) -> None:
     """Refuse an export in which any row strays from the original's."""
     a, b = (torch.tensor(np.asarray(rows)).flatten(1).double() for rows in (ours, theirs))

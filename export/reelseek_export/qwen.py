@@ -43,11 +43,11 @@ def export(name: str, checkpoint: Path, out: Path, runtime: str) -> Card:
         ours = _as_graphs(checkpoint, out, runtime)
     else:
         ours, runtime = _as_weights(checkpoint, out), "torch"
-    write_reference(ours.embed_texts, out, sees_pictures=True)
+    write_reference(ours.embed_texts, out, takes_media=True)
     prompting = hashlib.sha256(json.dumps(asdict(recipe)).encode()).hexdigest()[:8]
     family = kind.replace("_", "-")
     mark = fingerprint(checkpoint, f"{family}-1-{prompting}")
-    return Card(family, mark, dimensions, recipe.image_side, unit, recipe.window, runtime)
+    return Card(family, mark, dimensions, recipe.image_side, unit, recipe.window, runtime=runtime)
 
 
 def _recipe(name: str, checkpoint: Path, kind: str, unit: int) -> Recipe:

@@ -32,5 +32,5 @@ def export(checkpoint: Path, out: Path) -> Card:
 
     write_graph(model, embed, tokenize(PROBES[:2]), out / "text.xml", free_axes=2)
     check_parity("passage encoder", SentenceEncoder(out).embed_texts(PROBES), embed(*tokenize(PROBES)))
-    write_reference(SentenceEncoder(out).embed_texts, out, sees_pictures=False)
+    write_reference(SentenceEncoder(out).embed_texts, out, takes_media=False)
     return Card("sentences", fingerprint(checkpoint, "sentences-1"), model.config.hidden_size)

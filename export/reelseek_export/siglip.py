@@ -30,7 +30,7 @@ def export(checkpoint: Path, out: Path, runtime: str) -> Card:
     else:
         SiglipModel.from_pretrained(checkpoint, dtype=torch.bfloat16).save_pretrained(out / WEIGHTS)
         encoder, runtime = TorchSiglip(out), "torch"
-    write_reference(encoder.embed_texts, out, sees_pictures=True)
+    write_reference(encoder.embed_texts, out, takes_media=True)
     vision = SiglipConfig.from_pretrained(checkpoint).vision_config
     return Card("siglip", fingerprint(checkpoint, "siglip-1"), vision.hidden_size, vision.image_size, runtime=runtime)
 

@@ -3,14 +3,13 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
 import torch
 from ctranslate2.converters import TransformersConverter
 from transformers import WhisperFeatureExtractor, WhisperModel
 
 from reelseek_export.checkpoint import fingerprint
 from reelseek_export.graphs import write_graph
-from reelseek_export.parity import check_parity
+from reelseek_export.parity import check_parity, probe_sound
 from reelseek_inference.arrays import RATE
 from reelseek_inference.prepared import Card
 from reelseek_inference.whisper import Whisper
@@ -25,8 +24,7 @@ def export(checkpoint: Path, out: Path, runtime: str) -> Card:
         return Card("whisper", fingerprint(checkpoint, "whisper-1"), runtime="ctranslate2")
 
     encoder = WhisperModel.from_pretrained(checkpoint, dtype=torch.float32).encoder
-    clock = np.arange(20 * RATE, dtype=np.float32) / RATE
-    sweep = (0.3 * np.sin(600 * clock**2) * np.sin(9 * clock)).astype(np.float32)
+    sweep = probe_sound(20, RATE)
     mel = WhisperFeatureExtractor.from_pretrained(checkpoint)(sweep, sampling_rate=RATE, return_tensors="pt")
 
     def encode(features: torch.Tensor) -> torch.Tensor:

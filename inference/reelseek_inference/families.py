@@ -10,6 +10,7 @@ _LOADERS = {
     ("siglip", "openvino"): "siglip:Siglip",
     ("siglip", "torch"): "siglip_torch:TorchSiglip",
     ("sentences", "openvino"): "sentences:SentenceEncoder",
+    ("clap", "openvino"): "clap:Clap",
     ("whisper", "openvino"): "whisper:Whisper",
     ("whisper", "ctranslate2"): "whisper:WholeWhisper",
     ("qwen2-vl", "torch"): "qwen.embedder:tuned",

@@ -25,7 +25,8 @@ def embed_footage(
 ) -> tuple[NDArray[np.int64], Floats]:
     """The first frame that each vector stands for, and the vectors. Each stands until the next one's first frame.
 
-    Frames that are still coded come as the arguments of `Decoder.decode`.
+    A `window` of 0 makes one vector of every frame, repeats too. Frames that are still coded come as the arguments of
+    `Decoder.decode`.
     """
     if isinstance(frames, dict):
         frames = _decoder().decode(**frames)
@@ -36,7 +37,7 @@ def embed_footage(
     def chosen(numbers: list[int]) -> Frames:
         return pixels[numbers] if pixels.is_cuda else pixels[numbers].numpy()
 
-    kept = distinct(pixels)
+    kept, window = (distinct(pixels), window) if window else (list(range(len(pixels))), len(pixels) + 1)
     if window == 1:
         return np.array(kept, np.int64), encoder.embed_images(chosen(kept))
     windows = [list(numbers) for _, numbers in itertools.groupby(kept, lambda number: number // window)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
@@ -24,8 +25,10 @@ _FIRST_PASS = threading.Lock()
 class Graph:
     """With `bulk`, the cores work on different rows at once; without, all of them work on one call."""
 
-    def __init__(self, path: Path, *, bulk: bool = False, int8_activations: bool = True) -> None:
+    def __init__(self, path: Path, *, bulk: bool = False, int8_activations: bool = True, exact: bool = False) -> None:
+        """`exact` keeps to float32 where the CPU has bf16."""
         options = {
+            "EXECUTION_MODE_HINT": "ACCURACY" if exact else "PERFORMANCE",
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": _GROUP if int8_activations else 0,
             "ENABLE_CPU_PINNING": False,
@@ -52,4 +55,7 @@ class Graph:
 
     def run_rows(self, batch: NDArray[Any]) -> Floats:
         """A pass for each row, side by side. Large rows stay in each core's cache that way."""
-        return np.concatenate(list(self._pool.map(lambda row: self.run(row[None]), batch)))
+        return np.concatenate(self.run_each(row[None] for row in batch))
+
+    def run_each(self, batches: Iterable[NDArray[Any]]) -> list[Floats]:
+        return list(self._pool.map(self.run, batches))

@@ -37,6 +37,7 @@ class Card:
     image_side: int = 0
     image_unit: int = 0
     window: int = 1
+    audio_rate: int = 0
     runtime: str = "openvino"
 
     @classmethod

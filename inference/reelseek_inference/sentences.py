@@ -1,6 +1,7 @@
 """A mean-pooled sentence encoder, as sentence-transformers publishes them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,11 @@ class SentenceEncoder:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(TOKENS)
         self._tokenizer.no_padding()
-        self._graph = Graph(folder / "text.xml")
+        self._folder = folder
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self._folder / "text.xml")
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         # Broadcast captions come in capitals, which a cased model reads as other words.
@@ -27,3 +32,5 @@ class SentenceEncoder:
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(rows)
         return self._graph.run(ids, mask.astype(np.int64))
+
+    embed_passages = embed_texts

@@ -42,6 +42,8 @@ class Siglip:
         tokenizer, table, graph = self._text
         return graph.run(np.asarray(table[token_ids(tokenizer, texts)], np.float32))
 
+    embed_passages = embed_texts
+
     def embed_images(self, images: Pixels) -> Floats:
         """`images` is (count, side, side, 3), RGB."""
         return self._vision.run_rows(images)

@@ -25,6 +25,8 @@ class TorchSiglip:
 
         return halving(embed, texts)
 
+    embed_passages = embed_texts
+
     def embed_images(self, images: Frames) -> Floats:
         def embed(batch: Sequence[torch.Tensor]) -> torch.Tensor:
             levels = torch.stack(list(batch)).movedim(3, 1) / 127.5 - 1

@@ -41,22 +41,26 @@ class Whisper:
         self._load(folder)
         self._vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel = FeatureExtractor(json.loads((folder / "preprocessor_config.json").read_bytes())["feature_size"])
-        self._tokenizer = self._tokenizer_for("en")
+        self._tokenizer = self._tokenizer_for("en", "transcribe")
         self._suppressed = list(get_suppressed_tokens(self._tokenizer, (-1,)))
 
-    def transcribe(self, windows: Sequence[Floats], language: str | None = None) -> list[Heard]:
+    def transcribe(
+        self, windows: Sequence[Floats], language: str | None = None, translate: bool = False
+    ) -> list[Heard]:
         """Transcribe windows of at most 30 s of speech from one recording.
 
         A window is taken to be in `language`, or else in the batch's likeliest, unless it is plainly in another.
         """
+        task = "translate" if translate else "transcribe"
         encoded = self.encode(windows)
         languages = self._languages(encoded, windows, language)
         heard = []
-        for window, spoken, lines in zip(windows, languages, self._decode(encoded, windows, languages), strict=True):
+        decoded = self._decode(encoded, windows, languages, task)
+        for window, spoken, lines in zip(windows, languages, decoded, strict=True):
             # Whisper may stop short of the end, expecting to be shown the rest again.
             while lines and len(rest := window[int(lines[-1][1] * RATE) :]) > _LEFTOVER_S * RATE:
                 offset_s = lines[-1][1]
-                (more,) = self._decode(self.encode([rest]), [rest], [spoken])
+                (more,) = self._decode(self.encode([rest]), [rest], [spoken], task)
                 if not more:
                     break
                 lines += [(offset_s + start_s, offset_s + end_s, text) for start_s, end_s, text in more]
@@ -77,8 +81,8 @@ class Whisper:
             str(folder / "decoder"), compute_type="int8", inter_threads=_DECODERS, intra_threads=threads
         )
 
-    def _tokenizer_for(self, language: str) -> Tokenizer:
-        return Tokenizer(self._vocabulary, self._decoder.is_multilingual, "transcribe", language)
+    def _tokenizer_for(self, language: str, task: str) -> Tokenizer:
+        return Tokenizer(self._vocabulary, self._decoder.is_multilingual, task, language)
 
     def _languages(self, encoded: Floats, windows: Sequence[Floats], usual: str | None) -> list[str]:
         if not self._decoder.is_multilingual:
@@ -88,8 +92,10 @@ class Whisper:
         usual = usual or max(zip(best, windows, strict=True), key=lambda pair: pair[0][1] * len(pair[1]))[0][0]
         return [language if chance >= _SURE_OF_LANGUAGE else usual for language, chance in best]
 
-    def _decode(self, encoded: Floats, windows: Sequence[Floats], languages: list[str]) -> Iterator[list[Line]]:
-        prompts = [self._tokenizer_for(language).sot_sequence for language in languages]
+    def _decode(
+        self, encoded: Floats, windows: Sequence[Floats], languages: list[str], task: str
+    ) -> Iterator[list[Line]]:
+        prompts = [self._tokenizer_for(language, task).sot_sequence for language in languages]
         for row, result in enumerate(self._generate(encoded, prompts)):
             if self._loops(result):
                 (result,) = self._generate(encoded[row : row + 1], [prompts[row]], no_repeat_ngram_size=4)

@@ -11,12 +11,13 @@ T = TypeVar("T")
 
 
 class Background:
+    """It starts when it is first given work."""
+
     def __init__(self) -> None:
         self.resources = contextlib.AsyncExitStack()
         """Closed in the loop, after its last task."""
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="reelseek-background", daemon=True)
-        self._thread.start()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._lock = threading.Lock()
 
     def start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         """Cancelling the future cancels the work."""
@@ -24,13 +25,22 @@ class Background:
         async def run() -> T:
             return await work()
 
-        return asyncio.run_coroutine_threadsafe(run(), self._loop)
+        with self._lock:
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                self._running = loop, threading.Thread(target=loop.run_forever, name="reelseek-background", daemon=True)
+                self._running[1].start()
+            return asyncio.run_coroutine_threadsafe(run(), self._running[0])
 
     def close(self) -> None:
-        self.start(self._wind_up).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        with self._lock:
+            running, self._running = self._running, None
+        if running:
+            loop, thread = running
+            asyncio.run_coroutine_threadsafe(self._wind_up(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
 
     async def _wind_up(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}
@@ -38,4 +48,4 @@ class Background:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         await self.resources.aclose()
-        await self._loop.shutdown_asyncgens()
+        await asyncio.get_running_loop().shutdown_asyncgens()

@@ -99,12 +99,10 @@ def _local_models(settings: Settings) -> Iterator[Check]:
 def _served_models(settings: Settings, active: Iterable[Generation]) -> Iterator[Check]:
     """The library's own encoders, where it has them. Each is run, since Triton calls a dead model ready."""
     engine, own = open_engine(settings), [generation.encoder for generation in active]
-    visual, text, speech = settings.models
-    visual = next((encoder.model for encoder in own if encoder.image_side), visual)
-    text = next((encoder.model for encoder in own if not encoder.image_side), text)
     for encoder in own:
         require(engine, encoder)
-    for model in (visual, text, speech):
+    models = settings.encoders | {encoder.medium: encoder.model for encoder in own if encoder.medium}
+    for model in (*models.values(), settings.speech_model):
         if (served := engine.describe(model)).dimensions:
             engine.embed_query(model, "ready")
         yield Check("triton", "ok", f"{model} is served ({served.fingerprint})")

@@ -4,17 +4,14 @@ import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import Connection
 
 from reelseek.agents.assistant import Assistant
-from reelseek.channels.description import Description
+from reelseek.channels.lineup import lineup
 from reelseek.channels.protocol import Channel, TextChannel
-from reelseek.channels.speech import Speech
-from reelseek.channels.visual import Visual
 from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
@@ -22,12 +19,13 @@ from reelseek.ingest import pipeline
 from reelseek.ingest.discovery import canonical
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress
+from reelseek.llm.client import LanguageModels
 from reelseek.media.textfiles import read_bytes
 from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
 from reelseek.retrieval.stopwatch import Stopwatch
-from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL, load_settings, split_names
+from reelseek.settings import DEFAULT_MODELS, Settings, load_settings, split_names
 from reelseek.store import files, generations, videos
 from reelseek.store.opening import open_catalog, open_index
 from reelseek.store.vector_index import try_sync
@@ -40,14 +38,19 @@ PathLike = str | os.PathLike[str]
 class Library:
     """A searchable set of videos, kept in one folder. Threads and processes may share it."""
 
-    def __init__(self, folder: PathLike | None = None, *, engine: Engine | None = None, **settings: Any) -> None:
+    def __init__(
+        self, folder: PathLike | Settings | None = None, *, engine: Engine | None = None, **settings: Any
+    ) -> None:
         """Open the library, or create it. `settings` override the environment and the settings file."""
-        self.settings = load_settings(library=folder, **settings)
+        self.settings = folder if isinstance(folder, Settings) else load_settings(library=folder, **settings)
         self.engine = engine or open_engine(self.settings)
         self.catalog = open_catalog(self.settings)
         self._vectors = open_index(self.catalog, self.settings)
-        self._searcher = Searcher(self.catalog, self._vectors, self.engine, self._text_channels, self.settings)
-        self.assistant = Assistant(self.settings, self.catalog, self.engine, self._searcher)
+        self._models = LanguageModels(self.settings)
+        self._channels = {channel.name: channel for channel in self._lineup()}
+        text_channels = {name: one.doubt for name, one in self._channels.items() if isinstance(one, TextChannel)}
+        self._searcher = Searcher(self.catalog, self._vectors, self.engine, text_channels, self.settings)
+        self.assistant = Assistant(self.settings, self.catalog, self.engine, self._searcher, self._models)
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +59,7 @@ class Library:
         self.close()
 
     def close(self) -> None:
-        self.assistant.close()
+        self._models.background.close()
         self._vectors.close()
         self.catalog.close()
 
@@ -69,7 +72,7 @@ class Library:
     ) -> Report:
         """Bring the library up to date with these files and folders. A file that fails is in the report."""
         wanted = self._checked(self.settings.channels if channels is None else channels)
-        stages = [self._stages(channel) for name, channel in self._channels.items() if name in wanted]
+        stages = list(map(self._stages, self._lineup(wanted)))
         if not all(map(os.fspath, paths)):
             raise UsageError("a path is empty. For the current folder, give a dot.")
         manifests = [canonical(manifest)] if manifest else []
@@ -86,18 +89,19 @@ class Library:
         weights: Mapping[str, float] | None = None,
         video_ids: Sequence[str] | None = None,
         filter: Filter | None = None,
-        rerank: bool = False,
+        rerank: bool | None = None,
     ) -> Results:
         """The best moments for `query`. With an image, pictures are matched to the image, and text to `query`."""
         picture = image if image is None or isinstance(image, bytes) else read_bytes(Path(image))
         request = Query(query, picture, top_k, group_by, channels, weights or {}, video_ids, filter or Filter(), rerank)
-        found = self._searcher.search(self._understood(request.before_rerank))
-        return self.assistant.start_rerank(request, found).result() if rerank else found
+        request = self._understood(request)
+        found = self._searcher.search(request.before_rerank)
+        return self.assistant.start_rerank(request, found).result() if request.rerank else found
 
     async def search_async(self, query: Query, stopwatch: Stopwatch | None = None) -> Results:
         """`search` for a server: it leaves the event loop free, and ends within the setting `deadline_s`."""
-        stopwatch = stopwatch or Stopwatch()
-        found = await self._searcher.search_async(self._understood(query.before_rerank), stopwatch)
+        query, stopwatch = self._understood(query), stopwatch or Stopwatch()
+        found = await self._searcher.search_async(query.before_rerank, stopwatch)
         if query.rerank:
             found = await asyncio.wrap_future(self.assistant.start_rerank(query, found))
             stopwatch.lap("rerank")
@@ -146,9 +150,15 @@ class Library:
             key = _key(connection, video)
             return videos.by_key(connection, [key])[key]
 
-    def transcript(self, video: PathLike) -> list[Line]:
+    def transcript(self, video: PathLike, *, english: bool = False) -> list[Line]:
         with self.catalog.read() as connection:
-            return videos.transcript(connection, _key(connection, video))
+            key = _key(connection, video)
+            said, known = videos.transcript(connection, key, "speech"), videos.by_key(connection, [key])[key]
+            if not (english and said) or known.language == "en":
+                return said
+            if known.channels.get("translation") != "done":
+                raise NotFoundError(f"{known.title} has not been translated. Index it with the translation channel.")
+            return videos.transcript(connection, key, "translation")
 
     def remove(self, *targets: PathLike) -> list[str]:
         """Forget videos by id, file or folder, and return their paths. The files themselves are not touched."""
@@ -176,35 +186,21 @@ class Library:
         """Load the models and indexes that a text search needs, so that the first one is as quick as the rest."""
         self._searcher.warm_up()
 
-    @cached_property
-    def _channels(self) -> dict[str, Channel]:
-        """Cheapest first, so that a library is of use early."""
-        channels: list[Channel] = [
-            Description(),
-            Visual(self.engine, self.settings.frame_interval_s, self.settings.exact_frames),
-            Speech(self.engine, self.settings.speech_model),
-        ]
-        return {channel.name: channel for channel in channels}
-
-    @cached_property
-    def _text_channels(self) -> list[str]:
-        return [name for name, channel in self._channels.items() if isinstance(channel, TextChannel)]
+    def _lineup(self, wanted: Sequence[str] | None = None) -> list[Channel]:
+        return lineup(self.settings, self.engine, self._models, wanted)
 
     def _stages(self, channel: Channel) -> Stages:
-        if isinstance(channel, TextChannel):
-            return Stages(
-                self.catalog, self.engine, channel, model=self.settings.text_model, default=DEFAULT_TEXT_MODEL
-            )
-        return Stages(
-            self.catalog, self.engine, channel, model=self.settings.visual_model, default=DEFAULT_VISUAL_MODEL
-        )
+        named, default = self.settings.named_encoder(channel.medium), DEFAULT_MODELS[channel.medium]
+        return Stages(self.catalog, self.engine, channel, model=named, default=default)
 
     def _understood(self, query: Query) -> Query:
-        """`query` with the library's own names for channels, folders and languages."""
-        weights = query.weights
+        """`query` with the library's own names for channels, folders and languages, and the settings' defaults."""
+        weights, usual = query.weights, self.settings.search_channels or None
+        channels = usual if query.channels is None else query.channels
         return replace(
             query,
-            channels=None if query.channels is None else self._checked(query.channels),
+            channels=None if channels is None else self._checked(channels),
+            rerank=self.settings.rerank if query.rerank is None else query.rerank,
             weights=dict(zip(self._checked(weights), weights.values(), strict=True)) if weights else {},
             video_ids=[query.video_ids] if isinstance(query.video_ids, str) else query.video_ids,
             filter=_resolved(query.filter),

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -12,11 +12,34 @@ from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, Pydant
 
 from reelseek.errors import UsageError
 
+if TYPE_CHECKING:
+    from reelseek.types import Medium
+
 DEFAULT_VISUAL_MODEL = "google/siglip2-base-patch16-224"
 DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_SOUND_MODEL = "laion/clap-htsat-fused"
+DEFAULT_MODELS: dict["Medium", str] = {
+    "visual": DEFAULT_VISUAL_MODEL,
+    "text": DEFAULT_TEXT_MODEL,
+    "sound": DEFAULT_SOUND_MODEL,
+}
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
+    "quality": {"visual_model": "google/siglip2-large-patch16-256"},
     "gpu": {"visual_model": "Qwen/Qwen3-VL-Embedding-2B", "speech_model": "openai/whisper-large-v3-turbo"},
+    "v-agent": {
+        "visual_model": "NCSOFT/GME-VARCO-VISION-Embedding",
+        "channels": ("visual", "document"),
+        "search_channels": ("visual", "document"),
+        "video_frames": 48,
+        "fusion": "mean",
+        "rerank": True,
+    },
+    "av-rag": {
+        "channels": ("visual", "sound", "caption"),
+        "search_channels": ("visual", "sound", "caption", "description"),
+        "fusion": "mean",
+    },
 }
 
 
@@ -46,6 +69,7 @@ def _endpoint(value: Any) -> Any:
 
 
 _Folder = Annotated[Path, BeforeValidator(_folder)]
+_Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(split_names)]
 _Name = Annotated[str | None, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
 
 
@@ -56,14 +80,19 @@ class Settings(BaseSettings):
 
     library: _Folder = Field(default_factory=lambda: platformdirs.user_data_path("reelseek") / "library")
     model_cache: _Folder = Field(default_factory=lambda: platformdirs.user_cache_path("reelseek") / "models")
-    preset: Annotated[Literal["default", "gpu"], BeforeValidator(_word)] = "default"
-    channels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(split_names)] = ("description", "visual", "speech")
+    preset: Annotated[Literal["default", "quality", "gpu", "v-agent", "av-rag"], BeforeValidator(_word)] = "default"
+    channels: _Names = ("description", "visual", "sound", "screen", "speech")
+    search_channels: _Names = ()
+    fusion: Annotated[Literal["best", "mean"], BeforeValidator(_word)] = "best"
+    rerank: bool = False
     visual_model: str | None = None
     text_model: str | None = None
+    sound_model: str | None = None
     speech_model: str = "openai/whisper-small"
     frame_interval_s: float = Field(default=2.5, ge=0.25, le=30)
     runtime: Annotated[str, BeforeValidator(_word)] = "auto"
     exact_frames: bool = False
+    video_frames: int = Field(default=0, ge=0, le=256)
     api_key: SecretStr | None = None
     triton_url: str | None = Field(default=None, repr=False)
     milvus_uri: str | None = Field(default=None, repr=False)  # it may hold a password
@@ -79,6 +108,8 @@ class Settings(BaseSettings):
     llm_model: _Name = None
     llm_router_model: _Name = None
     llm_rerank_model: _Name = None
+    llm_caption_model: _Name = None
+    llm_translation_model: _Name = None
     llm_vision: bool = False
     llm_audio: bool = False
     llm_context: int = Field(default=16_000, ge=2_000)
@@ -86,10 +117,21 @@ class Settings(BaseSettings):
     rerank_frames: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_word)] = "info"
 
+    def named_encoder(self, medium: "Medium") -> str | None:
+        return {"visual": self.visual_model, "text": self.text_model, "sound": self.sound_model}[medium]
+
+    def encoder(self, medium: "Medium") -> str:
+        """The one that a new library uses."""
+        return self.named_encoder(medium) or DEFAULT_MODELS[medium]
+
     @property
-    def models(self) -> tuple[str, str, str]:
-        """Those that a new library uses."""
-        return self.visual_model or DEFAULT_VISUAL_MODEL, self.text_model or DEFAULT_TEXT_MODEL, self.speech_model
+    def encoders(self) -> dict["Medium", str]:
+        hears = "sound" in self.channels
+        return {medium: self.encoder(medium) for medium in DEFAULT_MODELS if hears or medium != "sound"}
+
+    @property
+    def models(self) -> list[str]:
+        return [*self.encoders.values(), self.speech_model]
 
     @classmethod
     def settings_customise_sources(

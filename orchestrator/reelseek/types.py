@@ -11,6 +11,7 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Pixels = NDArray[np.uint8]
 Status = Literal["done", "pending", "failed"]
+Medium = Literal["text", "visual", "sound"]
 Metadata = dict[str, str | float | list[str]]
 
 MAX_SEGMENT_S = 30.0
@@ -88,6 +89,13 @@ class Encoder:
     """If not 0, a picture keeps its shape, at the square's area, with sides that are multiples of this."""
     window: int = 1
     """How many frames in a row make one vector."""
+    audio_rate: int = 0
+    """The sample rate of the sounds that it takes; 0 if it takes none."""
+
+    @property
+    def medium(self) -> Medium | None:
+        """What it embeds besides queries. None for a model that makes no vectors."""
+        return "visual" if self.image_side else "sound" if self.audio_rate else "text" if self.dimensions else None
 
     @classmethod
     def from_card(cls, model: str, card: Mapping[str, Any]) -> "Encoder":
@@ -125,7 +133,7 @@ class Reference:
     noise: Floats
     """The direction of random letters."""
     captions: Floats
-    """General captions of web video; none for an encoder that takes no pictures."""
+    """General captions of web video; none for an encoder of text alone."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +144,7 @@ class Generation:
     channel: str
     encoder: Encoder
     noise: Floats = field(compare=False)
+    is_empty: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -165,6 +174,11 @@ class Evidence(Span):
     channel: str
     score: float
     text: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """What matched, where it is no text."""
+        return "sound" if self.channel == "sound" else "picture"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from benchmarks.scripted import Scripted
 from examples.studio import ball, boat, film, night, write
 from reelseek import Library
 from reelseek.text import clock
@@ -70,12 +69,6 @@ def opened(talks, tmp_path, engine):
         yield lambda **settings: stack.enter_context(
             Library(tmp_path / "library", engine=Remembering(engine), **settings)
         )
-
-
-@pytest.fixture
-def model():
-    with Scripted().serving() as scripted:
-        yield scripted
 
 
 @pytest.fixture

@@ -1,19 +1,13 @@
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
-import httpx
 import pytest
 
 from benchmarks.scripted import Scripted, read
-from stack.server import free_port
 from tests.agents.conftest import assert_open
 from tests.agents.test_with_a_model import FAULTS, QUESTION, backwards
-from tests.conftest import run, soon
+from tests.conftest import real_language_model, run, soon
 from tests.interfaces.test_api import serving
 
 
@@ -99,28 +93,10 @@ def test_the_commands_share_threads(talks, tmp_path):
 
 def test_a_real_server_with_a_real_model_speaks_the_protocol(opened, tmp_path):
     """A model of this size cannot follow the prompts, and this server enforces no schema. So quality is not shown."""
-    name, port = "HuggingFaceTB/SmolLM2-135M-Instruct", free_port()
-    command = [
-        Path(sys.executable).with_name("transformers"),
-        "serve",
-        name,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    environment = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
-    with (
-        (tmp_path / "log").open("w") as log,
-        subprocess.Popen(command, stdout=log, stderr=log, env=environment) as server,
-    ):
-        try:
-            soon(lambda: httpx.get(f"http://127.0.0.1:{port}/health").raise_for_status())
-            library, tokens = opened(llm_url=f"http://127.0.0.1:{port}", llm_model=name, llm_deadline_s=200), []
-            reply = library.ask("hello!", listener=lambda event, data: event == "token" and tokens.append(data["text"]))
-            found = library.search("bees", rerank=True)
-        finally:
-            server.kill()
+    with real_language_model("HuggingFaceTB/SmolLM2-135M-Instruct", tmp_path / "log") as settings:
+        library, tokens = opened(**settings), []
+        reply = library.ask("hello!", listener=lambda event, data: event == "token" and tokens.append(data["text"]))
+        found = library.search("bees", rerank=True)
     assert reply.usage.calls >= 2 and reply.usage.prompt_tokens > 200 and reply.usage.completion_tokens > 5
     assert len(tokens) > 1 and "".join(tokens) == reply.answer and "answer" not in reply.degraded
     assert sorted(hit.title for hit in found.results) == ["t0", "t1", "t2"]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.channels.passages import passages
-from reelseek.channels.visual import segments
+from reelseek.channels.segments import segments
 from reelseek.types import Line
 
 REFERENCE = np.eye(8, dtype=np.float32)

@@ -28,5 +28,5 @@ def test_the_gpu_preset_gives_way_to_a_model_that_is_named(monkeypatch):
     monkeypatch.delenv("REELSEEK_CONFIG")
     monkeypatch.setenv("XDG_CONFIG_HOME", "/nowhere")
     monkeypatch.setenv("REELSEEK_PRESET", " GPU")
-    assert load_settings().models[::2] == ("Qwen/Qwen3-VL-Embedding-2B", "openai/whisper-large-v3-turbo")
-    assert load_settings(visual_model="mine").models[::2] == ("mine", "openai/whisper-large-v3-turbo")
+    assert tuple(load_settings().models[::3]) == ("Qwen/Qwen3-VL-Embedding-2B", "openai/whisper-large-v3-turbo")
+    assert tuple(load_settings(visual_model="mine").models[::3]) == ("mine", "openai/whisper-large-v3-turbo")

@@ -1,15 +1,18 @@
 """What both engines must do."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from examples.studio import ball, boat, picture
+from examples.studio import applause, ball, boat, chart, picture, siren, soundtrack, titled, write
 from reelseek import ModelError
 from reelseek.engine.opening import open_engine
+from reelseek.engine.repository import served_name
 from reelseek.media.audio import sound
+from reelseek.settings import DEFAULT_SOUND_MODEL as SOUND
 from reelseek.settings import DEFAULT_TEXT_MODEL as TEXT
 from reelseek.settings import DEFAULT_VISUAL_MODEL as VISUAL
 from reelseek.settings import load_settings
@@ -22,8 +25,12 @@ IMAGES = np.stack([picture(scene).resize((224, 224)) for scene in (ball, boat)])
 @pytest.fixture(scope="module", params=["local", pytest.param("triton", marks=pytest.mark.stack)])
 def either(request, engine):
     if request.param == "local":
-        return engine
-    return open_engine(load_settings(triton_url=request.getfixturevalue("triton").url))
+        yield engine
+        return
+    (triton := request.getfixturevalue("triton")).add([SOUND])
+    yield open_engine(load_settings(triton_url=triton.url))
+    for folder in triton.repository.glob(served_name(SOUND, "*")):  # so that later starts need not load it
+        shutil.rmtree(folder)
 
 
 def test_siglip_agrees_with_transformers(either):
@@ -117,3 +124,32 @@ def test_speech_is_found_and_transcribed(either, footage):
         assert "region" in heard[0][1][0].text
         assert "station" in heard[1][1][-1].text
     assert either.find_speech(np.zeros(AUDIO_RATE, np.float32)).shape == (0, 2)
+
+
+def test_whisper_translates_on_request(either, tmp_path):
+    words = "[[mˈuːtʃɑːs ɡɹˈɑːsiɑːs, sɛnjˈoːɹ. bwˈɛnoʊs dˈiːɑːs, ɑːmˈiːɡoʊs.]]"  # Spanish, for an English voice
+    ((_, audio),) = sound(write(tmp_path / "a.flac", audio=soundtrack({0.5: words}, 6)), block_s=60)
+    (plain,), (english,) = (either.transcribe(WHISPER, [audio], "es", translate) for translate in (False, True))
+    assert "señor" in plain[1][0].text.lower()
+    assert english[1][0].text.isascii()
+
+
+def test_text_is_found_and_read(either):
+    page = np.asarray(picture(titled(chart, "Quarterly figures", "Oslo, 2031")))
+    boxes = either.find_text(page)
+    read = dict(zip((text for text, _ in either.read_text(page, boxes)), boxes.min(1).tolist(), strict=True))
+    assert read["Quarterly figures"] == pytest.approx([78, 9], abs=7)
+    assert "Oslo, 2031" in read
+    assert either.find_text(np.zeros_like(page)).shape == (0, 4, 2)
+
+
+def test_sounds_and_their_names_meet(either, tmp_path):
+    files = (write(tmp_path / f"{make.__name__}.wav", audio=make(5)) for make in (siren, applause))
+    sounds = np.stack([next(sound(file, block_s=9, rate=48_000))[1][:200_000] for file in files])
+    names = np.stack([either.embed_query(SOUND, name) for name in ("a siren wails", "people clapping")])
+    assert (names @ either.embed_sounds(SOUND, sounds).T).argmax(1).tolist() == [0, 1]
+    assert either.describe(SOUND).medium == "sound"
+
+
+def test_an_encoder_of_pictures_embeds_passages_too(either):
+    assert either.embed_passages(VISUAL, ["a red boat"])[0] @ either.embed_query(VISUAL, "a red boat") > 0.99

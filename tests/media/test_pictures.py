@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 
 from examples.studio import boat, picture, write
 from reelseek import UsageError
-from reelseek.media.looks import looks
+from reelseek.media.looks import sights
 from reelseek.media.pictures import image_picture
 from reelseek.media.probe import probe
 from reelseek.types import Encoder
@@ -34,7 +34,7 @@ def test_frames_come_as_a_player_shows_them(tmp_path, degrees, mirrored):
     path = write(
         tmp_path / "a.mp4", [stored], size=stored.size, prepare=lambda s: s.set_display_rotation(degrees, mirrored)
     )
-    assert distance(next(looks(path, size=(64, 64), max_gap_s=2)).pixels) < 5
+    assert distance(next(sights(path, max_gap_s=2)).picture((64, 64))) < 5
     assert (probe(path).width, probe(path).height) == UPRIGHT.size
 
 

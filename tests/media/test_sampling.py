@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from examples.studio import ball, boat, chart, film, night, picture, write
 from reelseek.media import looks as decoding
-from reelseek.media.looks import Look, looks
+from reelseek.media.looks import Look, looks, sights
 from reelseek.media.probe import probe
 from reelseek.media.sampling import samples
 
@@ -16,7 +16,8 @@ FIXED_GROUPS = {"g": "60", "sc_threshold": "0"}
 
 
 def chosen(path):
-    return list(samples(looks(path, size=(56, 56), max_gap_s=2.5), duration_s=probe(path).duration_s, interval_s=2.5))
+    seen = looks(sights(path, max_gap_s=2.5), size=(56, 56))
+    return list(samples(seen, duration_s=probe(path).duration_s, interval_s=2.5))
 
 
 def shows(sample, scene):
@@ -52,7 +53,7 @@ def test_large_video_with_no_cuts_is_mostly_not_decoded(tmp_path, monkeypatch):
     path = write(tmp_path / "a.mp4", film((night, 20), fps=30), **HD, options=FIXED_GROUPS)
     decoded, decode = [], decoding.decode
     monkeypatch.setattr(decoding, "decode", lambda stream, packet: decoded.append(packet) or decode(stream, packet))
-    assert np.diff([look.time_s for look in looks(path, size=(56, 56), max_gap_s=2.5)]).max() <= 2.5
+    assert np.diff([sight.time_s for sight in sights(path, max_gap_s=2.5)]).max() <= 2.5
     assert len(decoded) < 600 / 3
 
 

@@ -30,6 +30,9 @@ class Embedder:
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         return self.embed(self.prompter.texts(texts))
 
+    def embed_passages(self, texts: Sequence[str]) -> Floats:
+        return self.embed(self.prompter.texts(texts, documents=True))
+
     def embed_images(self, images: Frames) -> Floats:
         return self.embed([self.prompter.picture(image) for image in on_device(images)])
 

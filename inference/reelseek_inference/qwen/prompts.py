@@ -41,13 +41,13 @@ class Prompter:
         # From here on only users' words are read, in which "<|im_end|>" is text like any other.
         tokenizer.encode_special_tokens = True
 
-    def texts(self, texts: Sequence[str]) -> list[Prompt]:
+    def texts(self, texts: Sequence[str], *, documents: bool = False) -> list[Prompt]:
         """A text that is too long is cut, and keeps its ending."""
-        start = len(self.prefixes[0])
+        start = len(self.prefixes[documents])
         room = max(self.recipe.max_tokens - start - len(self._ending), 1)
         rows = [np.array(self._ids(text.strip())[:room] + self._ending) for text in texts]
         counting = np.tile(np.arange(start, start + max(map(len, rows))), (3, 1))
-        return [Prompt(0, ids, counting[:, : len(ids)]) for ids in rows]
+        return [Prompt(int(documents), ids, counting[:, : len(ids)]) for ids in rows]
 
     def picture(self, frame: Tensor) -> Prompt:
         return self._shown(frame[None], [], is_clip=False)

@@ -6,4 +6,4 @@ class TritonPythonModel(Model):
         self.network.embed_texts(["ready"])
 
     def run(self, text):
-        return {"vector": self.network.embed_texts(strings(text))}
+        return {"vector": self.network.embed_passages(strings(text))}

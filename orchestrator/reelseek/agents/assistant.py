@@ -1,14 +1,12 @@
 """A library's conversations and reranking, for callers in any thread. Nothing starts until it is first used."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from reelseek.background import Background
 from reelseek.engine.protocol import Engine
 from reelseek.llm.client import Account, LanguageModels
 from reelseek.replies import Listener, Reply, Threads, Turn
@@ -24,16 +22,14 @@ from reelseek.types import Encoder, Results
 if TYPE_CHECKING:
     from reelseek.agents.conversations import Conversations
 
-T = TypeVar("T")
-
 
 class Assistant:
-    def __init__(self, settings: Settings, catalog: Catalog, engine: Engine, searcher: Searcher) -> None:
+    def __init__(
+        self, settings: Settings, catalog: Catalog, engine: Engine, searcher: Searcher, models: LanguageModels
+    ) -> None:
         self._settings, self._catalog, self._engine, self._searcher = settings, catalog, engine, searcher
-        self._models = LanguageModels(settings)
+        self._models, self._start = models, models.background.start
         self._reranker = Reranker(self._models, searcher.cache, shows_frames=settings.rerank_frames)
-        self._background: Background | None = None
-        self._lock = threading.Lock()
 
     def start_turn(
         self, message: str, thread_id: str | None, video_ids: Sequence[str], listener: Listener
@@ -57,19 +53,6 @@ class Assistant:
     def delete(self, thread_id: str) -> None:
         self._start(lambda: self._conversations.delete(thread_id)).result()
 
-    def close(self) -> None:
-        with self._lock:
-            background, self._background = self._background, None
-        if background:
-            background.close()
-
-    def _start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
-        with self._lock:
-            if self._background is None:
-                self._background = Background()
-                self._background.resources.push_async_callback(self._models.close)
-            return self._background.start(work)
-
     @cached_property
     def _conversations(self) -> "Conversations":
         # LangGraph takes most of a second to import, which a search must not pay.
@@ -87,14 +70,13 @@ class Assistant:
             is_warm = True
             return found
 
-        assert self._background
         intents = Intents(self._text_encoder, self._engine, self._searcher.vectors)
         desk = Desk(self._settings, self._catalog, search, self._reranker, self._models, intents)
-        return Conversations(desk, self._background.resources)
+        return Conversations(desk, self._models.background.resources)
 
     def _text_encoder(self) -> Encoder:
         """The library's own, so that the router finds a message's vector where the search left it."""
         with self._catalog.read() as connection:
             encoders = [generation.encoder for generation in generations.active(connection).values()]
-        own = next((encoder for encoder in encoders if not encoder.image_side), None)
-        return own or self._engine.describe(self._settings.models[1])
+        own = next((encoder for encoder in encoders if encoder.medium == "text"), None)
+        return own or self._engine.describe(self._settings.encoder("text"))

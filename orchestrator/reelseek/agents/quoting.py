@@ -26,7 +26,7 @@ def as_result(hit: Hit) -> Result:
     if isinstance(hit, Result):
         return hit
     text = next((evidence.text for evidence in hit.evidence if evidence.text), None)
-    summary = _quoted(text, _LINE) if text else f"The picture at {clock(hit.start_s)}."
+    summary = _quoted(text, _LINE) if text else f"The {hit.evidence[0].subject} at {clock(hit.start_s)}."
     return Result(**vars(hit), summary=summary)
 
 
@@ -45,13 +45,19 @@ def answer(connection: Connection, hits: Sequence[Hit], *, each: bool) -> list[N
 def summary(connection: Connection, video: Video, count: int) -> Iterator[Note]:
     """From each of `count` parts of the video, the sentence that is most like the rest."""
     found = contents.sentences(connection, video.video_id)
-    timed = [sentence for sentence in found if sentence.end_s < math.inf]
+    timed = own_words(found)
     for part in np.array_split(np.arange(len(timed)), min(count, len(timed))) if timed else ():
         best = _most_typical([timed[at] for at in part])
         yield _note(video, best, best.text)
     if not timed:
         described = str(video.metadata.get("description", "")) or None
         yield _note(video, Span(0, video.duration_s), described, "has no words to quote.")
+
+
+def own_words(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """What is said; or where nothing is, what is written. Never a model's translation or caption."""
+    said, written = ([one for one in sentences if one.channel == channel] for channel in ("speech", "screen"))
+    return said or written
 
 
 def _at(connection: Connection, hit: Hit) -> Note:

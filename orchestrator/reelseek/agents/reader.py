@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reelseek.agents.quoting import own_words
 from reelseek.agents.salience import salient
 from reelseek.agents.state import Request, Routing
 from reelseek.agents.steps import Note
@@ -25,7 +26,7 @@ _SOUND_S = 60
 _SLACK_S = 1.0
 _MOST_WINDOWS = 5
 _FINDING = 400
-_MATCHED = "(The search found that the picture here matches the request.)"
+_MATCHED = "(The search found that the {} here matches the request.)"
 
 
 class Window(Shape):
@@ -69,16 +70,18 @@ class Reader:
             found = contents.sentences(connection, self._video.video_id)
             sees = self._desk.settings.llm_vision
             frames = contents.frames(connection, self._video.video_id, "visual") if sees else []
-        self._sentences = [sentence for sentence in found if sentence.end_s < math.inf]
+        self._sentences = [one for one in found if one.end_s < math.inf and one.channel != "translation"]
         summarise, hit = self._routing.intent == "summary", self._hit
         if summarise or hit is None:
             parts = list(_parts(self._sentences, self._room)) or [[]]
             edges_s = [0, *(part[0].start_s for part in parts[1:]), self._video.duration_s]
             spans = map(Span, edges_s, edges_s[1:])
             return [_Material(part, self._media(frames, span, None)) for part, span in zip(parts, spans, strict=True)]
-        seen = [Sentence(e.start_s, e.end_s, _MATCHED, e.channel) for e in hit.evidence if not e.text and e.score > 0.5]
+        wordless = [one for one in hit.evidence if not one.text and one.score > 0.5]
+        wordless = [one for one in wordless if not (sees and one.subject == "picture")]
+        seen = [Sentence(one.start_s, one.end_s, _MATCHED.format(one.subject), one.channel) for one in wordless]
         nearest = sorted(self._sentences, key=lambda line: max(hit.start_s - line.end_s, line.start_s - hit.end_s))
-        lines = sorted(next(_parts([*([] if sees else seen), *nearest], self._room), []), key=lambda line: line.start_s)
+        lines = sorted(next(_parts([*seen, *nearest], self._room), []), key=lambda line: line.start_s)
         return [_Material(lines, self._media(frames, Span(0, self._video.duration_s), hit))]
 
     def _media(self, frames: Sequence[Frame], span: Span, moment: Span | None) -> list[tuple[Span, content.Part]]:
@@ -127,7 +130,8 @@ class Reader:
         return [line for line in checked if line and line.text]
 
     def _citation(self, span: Span) -> Citation:
-        said = " ".join(line.text for line in self._sentences if line.shared_s(span) > line.length_s / 2)
+        within = [line for line in self._sentences if line.shared_s(span) > line.length_s / 2]
+        said = " ".join(line.text for line in own_words(within))
         video = self._video
         return Citation(
             span.start_s, span.end_s, video.video_id, video.path, video.title, shortened(said, 2000) or None

@@ -79,8 +79,8 @@ def create_app(library: Library) -> FastAPI:
         return json_response(library.video(_only_id(video_id)))
 
     @app.get("/v1/videos/{video_id}/transcript", response_model=Transcript)
-    def transcript(video_id: str) -> Response:
-        return json_response(Transcript(library.transcript(_only_id(video_id))))
+    def transcript(video_id: str, english: bool = False) -> Response:
+        return json_response(Transcript(library.transcript(_only_id(video_id), english=english)))
 
     return app
 

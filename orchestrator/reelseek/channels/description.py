@@ -12,7 +12,7 @@ from reelseek.channels.protocol import Reached, Source, digest_of
 from reelseek.errors import InputError
 from reelseek.media.textfiles import read_text
 from reelseek.text import language_code, tidy
-from reelseek.types import Line, Metadata, Text
+from reelseek.types import Line, Medium, Metadata, Text
 
 _CONTAINER_FIELDS = {
     "title": "title",
@@ -29,6 +29,8 @@ _WORD_JOINS = re.compile(r"[_.+-]+|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 class Description:
     name = "description"
+    medium: Medium = "text"
+    doubt = 0.0
     recipe = "description-1"
 
     def digest(self, source: Source) -> str:

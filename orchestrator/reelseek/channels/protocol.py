@@ -1,14 +1,14 @@
 """What a channel is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import xxhash
 
 from reelseek.media.textfiles import read_bytes
-from reelseek.types import Encoder, Floats, Media, Metadata, Segment, Text
+from reelseek.types import Encoder, Floats, Line, Media, Medium, Metadata, Segment, Text
 
 Reached = Callable[[float], None]
 """Told how far into the video the work has come. It raises when the run is being stopped."""
@@ -22,6 +22,16 @@ class Sidecar:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """What the library has of a video, for a channel that is made from others."""
+
+    language: str | None = None
+    metadata: Metadata = field(default_factory=dict)
+    lines: Mapping[str, Sequence[Line]] = field(default_factory=dict)
+    """By channel."""
+
+
+@dataclass(frozen=True)
 class Source:
     """One video's content, and everything beside it."""
 
@@ -32,6 +42,7 @@ class Source:
     sidecars: Sequence[Sidecar]
     supplied: Metadata
     """Its row in a manifest."""
+    stored: Stored = field(default_factory=Stored)
 
     def beside(self, *suffixes: str) -> list[Sidecar]:
         return [sidecar for sidecar in self.sidecars if sidecar.path.suffix.lower() in suffixes]
@@ -42,6 +53,10 @@ class TextChannel(Protocol):
     """Finds text. Embedding it is a stage of its own, the same for every text channel."""
 
     name: str
+    medium: Medium
+    """Whose encoder embeds it."""
+    doubt: float
+    """Log-odds taken off a match by meaning, for text that is often beside the point of its video."""
     recipe: str
     """Changes when the same input would give other text."""
 
@@ -55,6 +70,7 @@ class VectorChannel(Protocol):
     """Embeds the media itself."""
 
     name: str
+    medium: Medium
     recipe: str
 
     def applies(self, media: Media) -> bool: ...
@@ -63,6 +79,16 @@ class VectorChannel(Protocol):
 
 
 Channel = TextChannel | VectorChannel
+
+
+class Derived:
+    """The base of a text channel that reads `Source.stored`."""
+
+    made_from: Sequence[TextChannel]
+
+    def digest(self, source: Source) -> str:
+        """Of their inputs, since what they make of those is not known when a run is planned."""
+        return digest_of((), [(channel.recipe, channel.digest(source)) for channel in self.made_from])
 
 
 def digest_of(sidecars: Iterable[Sidecar], *others: object) -> str:

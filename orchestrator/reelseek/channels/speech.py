@@ -14,14 +14,16 @@ from reelseek.engine.protocol import Engine
 from reelseek.errors import ModelError
 from reelseek.media import subtitles
 from reelseek.text import terms
-from reelseek.types import Line, Span, Text
+from reelseek.types import Line, Medium, Span, Text
 
 _COVERED = 0.6
-_BATCH = 4  # the decoder holds about 200 MB for each window
+BATCH = 4  # the decoder holds about 200 MB for each window
 
 
 class Speech:
     name = "speech"
+    medium: Medium = "text"
+    doubt = 0.0
 
     def __init__(self, engine: Engine, model: str) -> None:
         self._engine, self._model = engine, model
@@ -60,7 +62,7 @@ class Speech:
         lines: list[Line] = []
         spoken: Counter[str] = Counter()
         waiting = uncovered()
-        while batch := list(itertools.islice(waiting, _BATCH)):
+        while batch := list(itertools.islice(waiting, BATCH)):
             usual = spoken.most_common(1)[0][0] if spoken else None
             results = self._engine.transcribe(self._model, [window.audio for window in batch], usual)
             for window, (language, found) in zip(batch, results, strict=True):

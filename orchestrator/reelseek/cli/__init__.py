@@ -7,12 +7,12 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, chatting, exporting, indexing, searching
+from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, searching
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
 app = typer.Typer(
-    help="Find the moment in a video library by what is seen, said or written.",
+    help="Find the moment in a video library by what is seen, said, written or heard.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -29,6 +29,7 @@ app.command()(browsing.show)
 app.command()(browsing.transcript)
 app.command()(indexing.remove)
 app.command()(indexing.reindex)
+app.command()(evaluating.evaluate)
 app.command()(browsing.doctor)
 app.command()(searching.serve)
 app.add_typer(exporting.app, name="export")

@@ -58,12 +58,18 @@ def show(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
         say(f"{label + ':':<21}{', '.join(value) if isinstance(value, list) else value}".rstrip())
 
 
-def transcript(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
+def transcript(
+    name: VideoName,
+    english: Annotated[bool, Option("--english", help="Its translation, if it is in another language.")] = False,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
     """Print what is said in one video."""
     from reelseek.wire import Transcript
 
     with open_library(folder) as library:
-        lines, state = library.transcript(name), library.video(name).channels.get("speech", "not indexed")
+        lines = library.transcript(name, english=english)
+        state = library.video(name).channels.get("speech", "not indexed")
     if not lines:
         warn("Nothing is said in it." if state == "done" else f"It has no transcript: its speech channel is {state}.")
     if as_json:

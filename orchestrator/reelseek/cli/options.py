@@ -14,7 +14,7 @@ Folder = Annotated[
     Path | None, Option("--library", metavar="DIR", help="The library's folder. Default: in your data folder.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Channels = Annotated[str | None, Option(metavar="NAMES", help="Any of description, visual, speech, with commas.")]
+Channels = Annotated[str | None, Option(metavar="NAMES", help="Such as visual,speech,screen,sound.")]
 VideoName = Annotated[str, Argument(metavar="VIDEO", help="A path, or the start of an id.")]
 
 

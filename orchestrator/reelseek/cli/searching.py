@@ -9,6 +9,7 @@ from reelseek.cli.indexing import index_with_progress
 from reelseek.cli.options import Channels, Folder, Json, empty_library, open_library
 from reelseek.cli.output import say, say_json, short, span, warn
 from reelseek.errors import UsageError
+from reelseek.text import shortened
 
 if TYPE_CHECKING:
     from reelseek.types import Results
@@ -23,7 +24,7 @@ def search(
     inside: Annotated[Paths, Option("--in", metavar="PATH", help="Index PATH first, and search only there.")] = None,
     top_k: Annotated[int, Option("--top-k", "-k", help="How many hits.")] = 10,
     moments: Annotated[bool, Option("--moments", help="Allow several hits from one video.")] = False,
-    rerank: Annotated[bool, Option("--rerank", help="Have the language model order the top 10.")] = False,
+    rerank: Annotated[bool | None, Option(help="Have the language model order the top 10.")] = None,
     channels: Channels = None,
     folders: Annotated[Paths, Option("--folder", metavar="PATH", help="Only videos already indexed there.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="Only videos in this language.")] = None,
@@ -102,5 +103,6 @@ def _print(found: "Results") -> None:
     for rank, hit in enumerate(found.results, 1):
         say(f"{rank:>2}. {short(hit.path)}  {span(hit.start_s, hit.end_s)}  {hit.score:.2f}")
         for evidence in hit.evidence:
-            why = f'"{evidence.text}"' if evidence.text else f"the picture at {span(evidence.start_s, evidence.end_s)}"
+            place = f"the {evidence.subject} at {span(evidence.start_s, evidence.end_s)}"
+            why = f'"{shortened(evidence.text, 600)}"' if evidence.text else place
             say(f"      {evidence.channel}: {why}")

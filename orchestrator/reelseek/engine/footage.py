@@ -14,4 +14,7 @@ class FootageEngine(Protocol):
     def embed_footage(
         self, model: str, frames: Pixels | Coded, times_s: Sequence[float], window: int
     ) -> tuple[Ints, Floats]:
-        """The first frame that each vector stands for, and the vectors. What it cannot decode is an InputError."""
+        """The first frame that each vector stands for, and the vectors. What it cannot decode is an InputError.
+
+        A `window` of 0 makes one vector of every frame, repeats too.
+        """

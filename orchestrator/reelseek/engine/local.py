@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from reelseek.engine.batches import Batcher, by_length
 from reelseek.engine.protocol import require
 from reelseek.errors import InputError, ModelError, UsageError
 from reelseek.types import Coded, Encoder, Floats, Ints, Line, Pixels, Reference
+
+if TYPE_CHECKING:
+    from reelseek_inference.ocr import Ocr
 
 _RETRY_AFTER_S = 60
 
@@ -50,7 +53,7 @@ class LocalEngine:
     def embed_passages(self, model: str, texts: Sequence[str]) -> Floats:
         if not texts:
             return np.empty((0, self.describe(model).dimensions), np.float32)
-        return by_length(self._model(model, "embed_texts"), texts)
+        return by_length(self._model(model, "embed_passages"), texts)
 
     def embed_images(self, model: str, images: Pixels) -> Floats:
         vectors: Floats = self._model(model, "embed_images")(images)
@@ -73,13 +76,25 @@ class LocalEngine:
         except DecodingError as error:
             raise InputError(f"DALI cannot decode it: {error}") from error
 
+    def embed_sounds(self, model: str, sounds: Floats) -> Floats:
+        vectors: Floats = self._model(model, "embed_sounds")(sounds)
+        return vectors
+
+    def find_text(self, picture: Pixels) -> Floats:
+        return self._ocr.find_text(picture)
+
+    def read_text(self, picture: Pixels, boxes: Floats) -> list[tuple[str, float]]:
+        return self._ocr.read_text(picture, boxes)
+
     def find_speech(self, audio: Floats) -> Ints:
         from reelseek_inference.voice import find_speech
 
         return find_speech(audio)
 
-    def transcribe(self, model: str, windows: Sequence[Floats], language: str | None) -> list[tuple[str, list[Line]]]:
-        heard = self._model(model, "transcribe")(windows, language)
+    def transcribe(
+        self, model: str, windows: Sequence[Floats], language: str | None, translate: bool = False
+    ) -> list[tuple[str, list[Line]]]:
+        heard = self._model(model, "transcribe")(windows, language, translate)
         return [(window.language, [Line(*line) for line in window.lines]) for window in heard]
 
     def is_ready(self, model: str) -> bool:
@@ -91,6 +106,12 @@ class LocalEngine:
     def folder(self, model: str) -> Path:
         """Where the export of `model` is."""
         return self._export(model)[0]
+
+    @cached_property
+    def _ocr(self) -> "Ocr":
+        from reelseek_inference.ocr import Ocr
+
+        return Ocr()
 
     def _queries(self, encoder: Encoder, queries: Sequence[Any]) -> Floats:
         require(self, encoder)

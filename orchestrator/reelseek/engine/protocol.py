@@ -21,10 +21,21 @@ class Engine(Protocol):
 
     def embed_images(self, model: str, images: Pixels) -> Floats: ...
 
+    def embed_sounds(self, model: str, sounds: Floats) -> Floats:
+        """`sounds` has a row of at most 10 s for each vector, at the model's rate."""
+
+    def find_text(self, picture: Pixels) -> Floats:
+        """(lines, 4, 2): the corners of each line of text, clockwise from the top left, as x and y."""
+
+    def read_text(self, picture: Pixels, boxes: Floats) -> list[tuple[str, float]]:
+        """The words in each of at least one box, and the confidence in them, from 0 to 1."""
+
     def find_speech(self, audio: Floats) -> Ints:
         """The first and last-plus-one sample of each stretch of speech. None is over 30 s long."""
 
-    def transcribe(self, model: str, windows: Sequence[Floats], language: str | None) -> list[tuple[str, list[Line]]]:
+    def transcribe(
+        self, model: str, windows: Sequence[Floats], language: str | None, translate: bool = False
+    ) -> list[tuple[str, list[Line]]]:
         """Each window's language and lines, timed from its start. `language` is the recording's, if known."""
 
 

@@ -14,12 +14,14 @@ from reelseek.types import Encoder
 
 ROLES: dict[str, Callable[[Encoder], object]] = {
     "query": lambda model: model.dimensions,
-    "clip": lambda model: model.image_side,
-    "passage": lambda model: model.dimensions and not model.image_side,
+    "clip": lambda model: model.medium == "visual",
+    "sound": lambda model: model.medium == "sound",
+    "passage": lambda model: model.medium == "text",
     "speech": lambda model: not model.dimensions,
 }
 """Each folder of model_repository/ that takes weights, and which models it is written for."""
-VOICE = "voice"
+VOICE, SCREEN = "voice", "screen"
+"""The roles whose weights come with their packages."""
 
 _WEIGHTS = "1/weights"
 _IN_WHEEL = Path(__file__).resolve().with_name("model_repository")
@@ -36,7 +38,7 @@ def write(folder: Path, exports: Mapping[Encoder, Path]) -> list[str]:
     """Add each export in its roles, and return their names. Those that are there are replaced, and others are kept."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = [_put(folder / VOICE, VOICE, None, None).name]
+        names = [_put(folder / role, role, None, None).name for role in (VOICE, SCREEN)]
         for encoder, weights in exports.items():
             for role in (role for role, suits in ROLES.items() if suits(encoder)):
                 written = _put(folder / served_name(encoder.model, role), role, encoder, weights)

@@ -14,7 +14,7 @@ from reelseek.engine.address import Address
 from reelseek.engine.batches import by_length
 from reelseek.engine.connection import Connection, NotServedError, tensors
 from reelseek.engine.protocol import refuse_other
-from reelseek.engine.repository import VOICE, served_name
+from reelseek.engine.repository import SCREEN, VOICE, served_name
 from reelseek.engine.shared_frames import SharedFrames
 from reelseek.errors import InputError, ModelError
 from reelseek.types import Coded, Encoder, Floats, Ints, Line, Pixels, Reference
@@ -61,14 +61,18 @@ class TritonEngine:
         return self._connection.start(served_name(encoder.model, "query"), tensors(inputs), read)
 
     def embed_passages(self, model: str, texts: Sequence[str]) -> Floats:
-        def embed(batch: Sequence[str]) -> Floats:
-            return self._output(model, "vector", self._infer(served_name(model, "passage"), text=_utf8(batch)[:, None]))
+        encoder = self.describe(model)
+        name = served_name(model, "clip" if encoder.image_side else "passage")
 
-        return by_length(embed, texts) if texts else np.empty((0, self.describe(model).dimensions), np.float32)
+        def embed(batch: Sequence[str]) -> Floats:
+            return self._output(model, "vector", self._infer(name, text=_utf8(batch)[:, None]))
+
+        return by_length(embed, texts) if texts else np.empty((0, encoder.dimensions), np.float32)
 
     def embed_images(self, model: str, images: Pixels) -> Floats:
         parts = (images[at : at + _MOST_FRAMES] for at in range(0, len(images), _MOST_FRAMES))
-        return np.concatenate([self._output(model, "vector", self._show(model, "pixels", part)) for part in parts])
+        name = served_name(model, "clip")
+        return np.concatenate([self._output(model, "vector", self._show(name, "pixels", part)) for part in parts])
 
     def decodes(self, model: str) -> Sequence[str]:
         result = self._infer(served_name(model, "clip"), plan=_utf8(["{}"])[None])
@@ -83,18 +87,32 @@ class TritonEngine:
         if isinstance(frames, Coded):
             result = self._infer(served_name(model, "clip"), plan=plan, chunks=chunks)
         else:
-            result = self._show(model, "frames", frames[None], plan=plan)
+            result = self._show(served_name(model, "clip"), "frames", frames[None], plan=plan)
         if "undecoded" in (answer := self._answer(model, result)):
             raise InputError(f"DALI cannot decode it: {answer['undecoded']}")
         return answer["firsts"], answer["vectors"]
 
+    def embed_sounds(self, model: str, sounds: Floats) -> Floats:
+        return self._output(model, "vector", self._infer(served_name(model, "sound"), audio=sounds))
+
+    def find_text(self, picture: Pixels) -> Floats:
+        return np.array(self._show(SCREEN, "picture", picture).as_numpy("corners"), np.float32)
+
+    def read_text(self, picture: Pixels, boxes: Floats) -> list[tuple[str, float]]:
+        read = self._show(SCREEN, "picture", picture, boxes=boxes).as_numpy("read")
+        return [(text, confidence) for text, confidence in json.loads(read.item())]
+
     def find_speech(self, audio: Floats) -> Ints:
         return np.array(self._infer(VOICE, audio=audio).as_numpy("stretches"), np.int64)
 
-    def transcribe(self, model: str, windows: Sequence[Floats], language: str | None) -> list[tuple[str, list[Line]]]:
+    def transcribe(
+        self, model: str, windows: Sequence[Floats], language: str | None, translate: bool = False
+    ) -> list[tuple[str, list[Line]]]:
         audio, lengths = np.concatenate(windows), np.array(list(map(len, windows)), np.int64)
         known = {"language": _utf8([language])} if language else {}
-        result = self._infer(served_name(model, "speech"), audio=audio, lengths=lengths, **known)
+        result = self._infer(
+            served_name(model, "speech"), audio=audio, lengths=lengths, translate=np.array([translate]), **known
+        )
         heard = map(json.loads, result.as_numpy("heard"))
         return [(window["language"], [Line(*line) for line in window["lines"]]) for window in heard]
 
@@ -108,8 +126,8 @@ class TritonEngine:
         deadline_s = connection.deadline_s if name.endswith(".query") else connection.bulk_deadline_s
         return connection.call(name, partial(connection.client.infer, name, tensors(inputs), client_timeout=deadline_s))
 
-    def _show(self, model: str, input_name: str, pixels: Pixels, **others: NDArray[Any]) -> Any:
-        connection, name = self._connection, served_name(model, "clip")
+    def _show(self, name: str, input_name: str, pixels: Pixels, **others: NDArray[Any]) -> Any:
+        connection = self._connection
 
         def request() -> Any:
             with self._frames.tensor(input_name, pixels) as tensor:

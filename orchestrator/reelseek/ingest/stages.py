@@ -3,10 +3,11 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from reelseek.channels.protocol import Channel, Reached, Source, TextChannel
+from reelseek.channels.protocol import Channel, Derived, Reached, Source, Stored, TextChannel
 from reelseek.engine.protocol import Engine, require
 from reelseek.errors import InputError, ModelError
 from reelseek.ingest.identify import CHANGED
@@ -87,11 +88,22 @@ class Stages:
     def _extract(self, channel: TextChannel, source: Source, reached: Reached) -> None:
         unit = self._extraction(channel, source)
         if unit not in self._finished:
-            text = channel.extract(source, reached)
+            text = channel.extract(self._with_stored(source), reached)
             with self._commit(source, unit) as connection:
                 evidence.put_text(connection, source.key, channel.name, text)
                 if text.metadata is not None:
                     videos.set_metadata(connection, source.key, text.metadata)
+
+    def _with_stored(self, source: Source) -> Source:
+        if not isinstance(self.channel, Derived):
+            return source
+        with self._catalog.read() as connection:
+            for other in self.channel.made_from:
+                if self._extraction(other, source) not in progress.finished(connection, other.name, [source.key]):
+                    raise InputError(f"its {self.channel.name} waits for its {other.name} channel to succeed.")
+            video = videos.by_key(connection, [source.key])[source.key]
+            lines = {one.name: videos.transcript(connection, source.key, one.name) for one in self.channel.made_from}
+        return replace(source, stored=Stored(video.language, video.metadata, lines))
 
     def _embed_passages(self, source: Source, reached: Reached) -> None:
         generation, _ = self._begin()
@@ -113,8 +125,7 @@ class Stages:
         with self._lock:
             if self.generation is None:
                 encoder = self._engine.describe(self._model)
-                is_text = isinstance(self.channel, TextChannel)
-                if not (encoder.dimensions and not encoder.image_side if is_text else encoder.image_side):
+                if encoder.medium != self.channel.medium:
                     raise ModelError(f"{self._model} cannot embed what the {self.channel.name} channel finds.")
                 reference = self._engine.reference(self._model)
                 with self._catalog.write() as connection:

@@ -1,17 +1,21 @@
 """Calls to a language model, each with a deadline. Whatever goes wrong in one is a LanguageModelError."""
 
 import asyncio
+import collections
 import contextlib
 import functools
+import itertools
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from reelseek.background import Background
+from reelseek.errors import ModelError
 from reelseek.llm.content import Part
 from reelseek.replies import Usage
 from reelseek.settings import Settings
@@ -19,11 +23,12 @@ from reelseek.settings import Settings
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-Role = Literal["router", "rerank", "reader", "answer"]
+Role = Literal["router", "rerank", "reader", "answer", "caption", "translation"]
 
 _OPENAI = "https://api.openai.com/v1"
 _RETRIES = 2
 _AT_ONCE = 32
+_AHEAD = 4
 _BYTES_A_TOKEN = 2.5  # on the low side in every script, with room for the JSON around the text
 _log = logging.getLogger(__name__)
 
@@ -39,6 +44,8 @@ class Shape(BaseModel):
 
 
 S = TypeVar("S", bound=Shape)
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass
@@ -54,16 +61,40 @@ class Account:
 
 
 class LanguageModels:
-    """Its calls belong to one event loop."""
+    """Its calls belong to the event loop of `background`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._places = settings, asyncio.Semaphore(_AT_ONCE)
+        self.background = Background()
+        self.background.resources.push_async_callback(self._close)
         self.room_bytes = int(0.6 * settings.llm_context * _BYTES_A_TOKEN)
         """How much evidence one call can hold."""
 
     def model(self, role: Role) -> str | None:
-        own = {"router": self._settings.llm_router_model, "rerank": self._settings.llm_rerank_model}
-        return own.get(role) or self._settings.llm_model
+        return getattr(self._settings, f"llm_{role}_model", None) or self._settings.llm_model
+
+    def each(self, work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> Iterator[R]:
+        """For indexing, from any other thread: the results in order, with a few calls under way at a time."""
+        started = (self.background.start(functools.partial(work, item)) for item in items)
+        waiting = collections.deque(itertools.islice(started, _AHEAD))
+        try:
+            while waiting:
+                yield waiting.popleft().result()
+                waiting.extend(itertools.islice(started, 1))
+        except LanguageModelError as error:
+            raise ModelError(f"the language model failed: {error}") from None
+        finally:
+            for call in waiting:
+                call.cancel()
+
+    async def tell(self, role: Role, prompt: str, content: Sequence[Part], most_tokens: int) -> str:
+        """Plain text, for which a small model does. It reads the prompt last, where such a model heeds it."""
+        async with self._call(role, prompt, content, Account()) as create:
+            asked = [*content, {"type": "text", "text": _prompt(prompt, with_data=False)}]
+            completion = await create(messages=[{"role": "user", "content": asked}], max_tokens=most_tokens)
+            choice = completion.choices[0]
+            _check(choice.message.refusal, choice.finish_reason)
+            return str(choice.message.content or "")
 
     async def ask(self, role: Role, prompt: str, content: Sequence[Part], shape: type[S], account: Account) -> S:
         schema = {"name": shape.__name__, "schema": _schema(shape), "strict": True}
@@ -92,7 +123,7 @@ class LanguageModels:
         if not finish:
             raise LanguageModelError("its reply broke off.")
 
-    async def close(self) -> None:
+    async def _close(self) -> None:
         if "_client" in vars(self):
             await self._client.close()
 
@@ -102,7 +133,7 @@ class LanguageModels:
         import openai
 
         # Some servers take only a string where there is nothing but text.
-        given = content[0]["text"] if len(content) == 1 else content
+        given = content[0].get("text", content) if len(content) == 1 else content
         messages = [{"role": "system", "content": _prompt(prompt)}, {"role": "user", "content": given}]
         create = functools.partial(self._client.chat.completions.create, model=self.model(role), messages=messages)
         deadline_s = self._settings.llm_deadline_s
@@ -140,9 +171,9 @@ class LanguageModels:
 
 
 @functools.cache
-def _prompt(name: str) -> str:
+def _prompt(name: str, *, with_data: bool = True) -> str:
     folder = files(__package__) / "prompts"
-    return "\n".join((folder / f"{part}.txt").read_text(encoding="utf-8") for part in (name, "data"))
+    return "\n".join((folder / f"{part}.txt").read_text(encoding="utf-8") for part in (name, "data")[: 1 + with_data])
 
 
 @functools.cache

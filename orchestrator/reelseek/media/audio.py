@@ -1,4 +1,4 @@
-"""A file's sound as 16 kHz mono, with every sample at the time a player gives it."""
+"""A file's sound as mono, with every sample at the time a player gives it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,35 +9,35 @@ import numpy as np
 from reelseek.media.container import decode, open_media, packets, seek, sound_stream, start_s
 from reelseek.types import AUDIO_RATE, Floats
 
-_SLACK = AUDIO_RATE // 10  # timestamps are rounded by containers; a smaller difference is no gap
-_LONGEST_FILL = 30 * AUDIO_RATE
+_SLACK_S = 0.1  # timestamps are rounded by containers; a smaller difference is no gap
+_LONGEST_FILL_S = 30
 _QUIET = 0.2
 _MAX_GAIN = 100.0
 
 
-def sound(path: Path, *, block_s: float, from_s: float = 0) -> Iterator[tuple[float, Floats]]:
+def sound(path: Path, *, block_s: float, from_s: float = 0, rate: int = AUDIO_RATE) -> Iterator[tuple[float, Floats]]:
     """Blocks of about `block_s`, each with its start. A short gap is filled with silence; a long one ends the block.
 
     What comes before `from_s` may be left out.
     """
     parts: list[Floats] = []
     start = end = 0
-    for due, part in _parts(path, from_s):
+    for due, part in _parts(path, from_s, rate):
         gap = 0 if due is None else due - end
-        if end - start >= block_s * AUDIO_RATE or gap > _LONGEST_FILL:
+        if end - start >= block_s * rate or gap > _LONGEST_FILL_S * rate:
             if parts:
-                yield start / AUDIO_RATE, np.concatenate(parts)
+                yield start / rate, np.concatenate(parts)
             parts, start = [], end
-        if gap > _LONGEST_FILL:
+        if gap > _LONGEST_FILL_S * rate:
             start = end = end + gap
-        elif gap > _SLACK:
+        elif gap > _SLACK_S * rate:
             part = np.pad(part, (gap, 0))
-        elif gap < -_SLACK:
+        elif gap < -_SLACK_S * rate:
             part = part[-gap:]
         parts.append(part)
         end += len(part)
     if parts:
-        yield start / AUDIO_RATE, np.concatenate(parts)
+        yield start / rate, np.concatenate(parts)
 
 
 def levelled(audio: Floats) -> Floats:
@@ -52,7 +52,7 @@ def levelled(audio: Floats) -> Floats:
     return audio * smooth
 
 
-def _parts(path: Path, from_s: float) -> Iterator[tuple[int | None, Floats]]:
+def _parts(path: Path, from_s: float, rate: int) -> Iterator[tuple[int | None, Floats]]:
     """Resampled pieces, each with the number of the sample that it should start at."""
     with open_media(path) as container:
         stream = sound_stream(container)
@@ -64,8 +64,8 @@ def _parts(path: Path, from_s: float) -> Iterator[tuple[int | None, Floats]]:
         for packet in packets(container, [stream]):
             for frame in decode(stream, packet):
                 if shape != (shape := (frame.format.name, frame.layout.name, frame.rate)):  # broadcasts switch midway
-                    resampler = av.AudioResampler("flt", "mono", AUDIO_RATE)
-                due = None if frame.pts is None else round((frame.pts * tick_s - origin_s) * AUDIO_RATE)
+                    resampler = av.AudioResampler("flt", "mono", rate)
+                due = None if frame.pts is None else round((frame.pts * tick_s - origin_s) * rate)
                 frame.pts = None
                 for piece in resampler.resample(frame):
                     yield due, np.asarray(piece.to_ndarray()[0], np.float32)

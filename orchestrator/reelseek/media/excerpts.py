@@ -10,11 +10,10 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
-from PIL import Image
 
 from reelseek.media.audio import sound
 from reelseek.media.container import decode, open_media, packets, picture_stream, seek, start_s
-from reelseek.media.pictures import displayed_size, frame_picture
+from reelseek.media.pictures import displayed_size, frame_picture, jpeg, within
 from reelseek.types import AUDIO_RATE, Span
 
 
@@ -23,12 +22,8 @@ def jpegs(path: Path, times_s: Iterable[float], *, side: int = 512) -> Iterator[
     for time_s in times_s:
         with open_media(path) as container:
             if (stream := picture_stream(container)) and (frame := _shown(container, stream, time_s)):
-                width, height = displayed_size(frame, stream.sample_aspect_ratio)
-                scale = min(side / max(width, height), 1)
-                size = max(round(width * scale), 1), max(round(height * scale), 1)
-                with io.BytesIO() as file:
-                    Image.fromarray(frame_picture(frame, size, VideoReformatter())).save(file, "JPEG", quality=80)
-                    yield time_s, file.getvalue()
+                size = within(*displayed_size(frame, stream.sample_aspect_ratio), side)
+                yield time_s, jpeg(frame_picture(frame, size, VideoReformatter()))
 
 
 def wav(path: Path, span: Span) -> bytes | None:

@@ -1,6 +1,7 @@
 """A few small pictures a second from a video, decoding as little of it as possible."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,31 +25,43 @@ class Look:
     pixels: Pixels
 
 
-def looks(path: Path, *, size: tuple[int, int], max_gap_s: float) -> Iterator[Look]:
-    """Pictures in order of time: about four a second, or one in `max_gap_s` where the stream shows no change."""
+@dataclass(frozen=True)
+class Sight:
+    """A decoded frame, not yet scaled."""
+
+    time_s: float
+    frame: av.VideoFrame
+    scalers: dict[tuple[int, int], VideoReformatter]
+
+    def picture(self, size: tuple[int, int]) -> Pixels:
+        return frame_picture(self.frame, size, self.scalers[size])
+
+
+def looks(seen: Iterable[Sight], *, size: tuple[int, int]) -> Iterator[Look]:
+    return (Look(sight.time_s, sight.picture(size)) for sight in seen)
+
+
+def sights(path: Path, *, max_gap_s: float) -> Iterator[Sight]:
+    """Frames in order of time: about four a second, or one in `max_gap_s` where the stream shows no change."""
     with open_media(path) as container:
         stream = picture_stream(container)
         if stream is None:
             return
         tick_s, origin_s = float(stream.time_base or 0), start_s(container)
-        scaler = VideoReformatter()
-
-        def look(frame: av.VideoFrame, time_s: float) -> Look:
-            return Look(time_s, frame_picture(frame, size, scaler))
-
+        scalers: dict[tuple[int, int], VideoReformatter] = defaultdict(VideoReformatter)
         due_s = time_s = 0.0
         passed: av.VideoFrame | None = None
         for frame in _frames(stream, packets(container, [stream]), max_gap_s):
             before_s = time_s
             time_s = max(time_s, frame.pts * tick_s - origin_s) if frame.pts is not None else time_s + 0.04
             if passed and time_s >= due_s + _STEP_S:  # in a screen recording, a frame can stay up for minutes
-                yield look(passed, before_s)
+                yield Sight(before_s, passed, scalers)
             passed = frame if time_s < due_s else None
             if not passed:
-                yield look(frame, time_s)
+                yield Sight(time_s, frame, scalers)
                 due_s = time_s + _STEP_S
         if passed:
-            yield look(passed, time_s)
+            yield Sight(time_s, passed, scalers)
 
 
 def _frames(stream: av.VideoStream, coded: Iterable[Packet], max_gap_s: float) -> Iterator[av.VideoFrame]:

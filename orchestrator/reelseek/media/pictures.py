@@ -28,6 +28,18 @@ def frame_picture(frame: av.VideoFrame, size: tuple[int, int], scaler: VideoRefo
     return np.ascontiguousarray((pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across])
 
 
+def within(width: int, height: int, side: int) -> tuple[int, int]:
+    """The size of the same shape that is at most `side` across."""
+    scale = min(side / max(width, height), 1)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def jpeg(pixels: Pixels) -> bytes:
+    with io.BytesIO() as file:
+        Image.fromarray(pixels).save(file, "JPEG", quality=80)
+        return file.getvalue()
+
+
 def image_picture(data: bytes, encoder: Encoder) -> Pixels:
     try:
         with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:

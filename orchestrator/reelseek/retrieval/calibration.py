@@ -24,17 +24,28 @@ class FrameScale(Scale):
     """A query that lies closer than this to random letters loses as much from every score."""
 
 
+@dataclass(frozen=True)
+class PassageScale(Scale):
+    noise_share: float
+    """How much of the direction of random letters is taken out of the query."""
+
+
 # By encoder family. docs/search.md says how these were set.
 _QWEN = ("qwen2-vl", "qwen3-vl")  # estimates, which no real weights have checked
 TEXT_TO_FRAMES = {
     "siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7, noise_border=0.9),
-    **dict.fromkeys(_QWEN, FrameScale(border=0.24, slope=14, temperature=0.05, baseline_share=0.7, noise_border=0.9)),
+    "clap": FrameScale(border=0.18, slope=10, temperature=0.05, baseline_share=0.7, noise_border=0.3),
+    **dict.fromkeys(_QWEN, FrameScale(border=0.4, slope=14, temperature=0.05, baseline_share=0, noise_border=1)),
 }
 IMAGE_TO_FRAMES = {
     "siglip": FrameScale(border=0.75, slope=16, temperature=0.01, baseline_share=0, noise_border=1),
     **dict.fromkeys(_QWEN, FrameScale(border=0.65, slope=12, temperature=0.01, baseline_share=0, noise_border=1)),
 }
-TEXT_TO_PASSAGES = {"sentences": Scale(border=0.41, slope=14)}
+TEXT_TO_PASSAGES = {
+    "sentences": PassageScale(border=0.41, slope=14, noise_share=1),
+    "siglip": PassageScale(border=0.8, slope=14, noise_share=0),
+    **dict.fromkeys(_QWEN, PassageScale(border=0.4, slope=14, noise_share=0)),  # as for frames: a mean of plain cosines
+}
 KEYWORDS = Scale(border=0.55, slope=7)
 
 AGREEMENT = 0.3

@@ -20,6 +20,11 @@ class Moment:
     odds: float
     evidence: list[tuple[Match, Span]]
 
+    @classmethod
+    def of(cls, video: int, odds: float, evidence: list[tuple[Match, Span]]) -> "Moment":
+        """At its best evidence that has a time. A title tells which video, but not when."""
+        return cls(video, next((span for _, span in evidence if span.end_s < math.inf), evidence[0][1]), odds, evidence)
+
 
 def combined(odds: Iterable[float]) -> float:
     """The best, raised a little by each other good match. A poor match counts for as much as none at all,
@@ -36,12 +41,11 @@ def moments(matches: Iterable[Match], tighten: Callable[[Match], Span], group_by
         spans = taken.setdefault(video, [])
         if spans and (group_by == "video" or all(any(_within(match, old) for old in spans) for match in group)):
             continue
-        evidence = [(match, tighten(match)) for match in group]
-        # A title tells which video, but not when.
-        span = next((span for _, span in evidence if span.end_s < math.inf), evidence[0][1])
+        moment = Moment.of(video, odds, [(match, tighten(match)) for match in group])
+        span = moment.span
         if not any(span.shared_s(old) >= _SAME_MOMENT * min(span.length_s, old.length_s) > 0 for old in spans):
             spans.append(span)
-            yield Moment(video, span, odds, evidence)
+            yield moment
 
 
 def _within(match: Match, span: Span) -> bool:

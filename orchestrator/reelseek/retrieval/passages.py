@@ -31,11 +31,12 @@ class PassageScorer:
         query: Query,
         bm25: Bm25,
         meaning: tuple[Generation, Floats] | None,
+        doubt: float,
     ) -> None:
         """Without `meaning`, the channel's generation and the query's vector in it, only keywords count."""
         self._connection, self._index, self._channel = connection, index, channel
-        self._query, self._bm25 = query, bm25
-        self._meaning = meaning and (meaning[0], _without(meaning[0].noise, meaning[1]))
+        self._query, self._bm25, self._doubt = query, bm25, doubt
+        self._meaning = meaning and (meaning[0], _without_noise(*meaning))
         self._generation_id = meaning[0].id if meaning else None
         self.matches: dict[int, Match] = {}
 
@@ -81,13 +82,14 @@ class PassageScorer:
             vectors = np.frombuffer(b"".join(embedded.values()), "<f2").reshape(len(embedded), -1)
             by_meaning[list(embedded)] = TEXT_TO_PASSAGES[generation.encoder.family].odds(np.vecdot(vectors, vector))
         lift = math.log(self._query.weight(self._channel))
-        for row, *odds in zip(rows, by_keyword.tolist(), by_meaning.tolist(), strict=True):
+        for row, *odds in zip(rows, by_keyword.tolist(), (by_meaning - self._doubt).tolist(), strict=True):
             if (value := combined(odds)) > -math.inf:
                 self.matches[row.key] = Match(
                     value + lift, row.video, row.start_s, row.end_s, self._channel, row.key, row.text
                 )
 
 
-def _without(noise: Floats, vector: Floats) -> Floats:
+def _without_noise(generation: Generation, vector: Floats) -> Floats:
     """An encoder puts every word that it does not know in one place, where nonsense would match any name."""
-    return vector - noise * float(vector @ noise)
+    share = TEXT_TO_PASSAGES[generation.encoder.family].noise_share
+    return vector - generation.noise * share * float(vector @ generation.noise)

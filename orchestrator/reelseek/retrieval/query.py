@@ -26,7 +26,7 @@ class Query:
     weights: Mapping[str, float] = field(default_factory=dict)
     video_ids: Sequence[str] | None = None
     filter: Filter = field(default_factory=Filter)
-    rerank: bool = False
+    rerank: bool | None = None
 
     def __post_init__(self) -> None:
         self.text = fold(self.text.strip()[: 10 * _LONGEST_QUERY])[:_LONGEST_QUERY]

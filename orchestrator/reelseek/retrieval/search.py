@@ -3,14 +3,14 @@
 import itertools
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
 from sqlalchemy import Connection
 
 from reelseek.errors import ReelseekError, VectorIndexError
-from reelseek.retrieval import calibration
+from reelseek.retrieval import calibration, mean
 from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.frames import FrameScorer
 from reelseek.retrieval.fusion import Moment, moments
@@ -39,25 +39,37 @@ class Embedded:
 
 
 def rank(
-    connection: Connection, index: VectorIndex, embedded: Embedded, text_channels: Sequence[str], stopwatch: Stopwatch
+    connection: Connection,
+    index: VectorIndex,
+    embedded: Embedded,
+    text_channels: Mapping[str, float],
+    stopwatch: Stopwatch,
+    *,
+    by_mean: bool,
 ) -> Results:
-    """`text_channels` are searched by keyword even when they have no vectors."""
+    """`text_channels` gives each one's doubt. Keywords count even where there are no vectors, unless `by_mean`."""
     query, failures = embedded.query, dict(embedded.failures)
     timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
-    scorers = _scorers(connection, timed, query, embedded.generations, embedded.vectors, text_channels)
+    scorers = _scorers(connection, timed, embedded, text_channels, by_keyword=not by_mean)
     only = videos.matching(connection, query.filter, query.video_ids)
     for channel, scorer in scorers.items():
         try:
             scorer.propose(only)
         except VectorIndexError as error:
             failures[channel] = error
-    _compare_leaders(scorers, query.top_k)
+    if by_mean:
+        mean.complete({channel: scorer for channel, scorer in scorers.items() if channel not in failures})
+    else:
+        _compare_leaders(scorers, query.top_k)
     stopwatch.lap("score")
 
     matches = [match for scorer in scorers.values() for match in scorer.matches.values()]
     if failures and not matches:
         raise next(iter(failures.values()))
-    ranked = moments(matches, lambda match: scorers[match.channel].tighten(match), query.group_by)
+    if by_mean:
+        ranked = mean.moments(scorers, text_channels, query)
+    else:
+        ranked = moments(matches, lambda match: scorers[match.channel].tighten(match), query.group_by)
     best = list(itertools.islice(ranked, query.top_k))
     found = videos.by_key(connection, {moment.video for moment in best})
     hits = [_hit(moment, found[moment.video]) for moment in best if moment.video in found]
@@ -84,24 +96,25 @@ class _Timed:
 def _scorers(
     connection: Connection,
     index: VectorIndex,
-    query: Query,
-    wanted: Mapping[str, Generation],
-    vectors: Mapping[str, Floats],
-    text_channels: Sequence[str],
+    embedded: Embedded,
+    text_channels: Mapping[str, float],
+    *,
+    by_keyword: bool,
 ) -> dict[str, Scorer]:
+    query, wanted, vectors = embedded.query, embedded.generations, embedded.vectors
     scorers: dict[str, Scorer] = {}
-    scales = calibration.TEXT_TO_FRAMES if query.image is None else calibration.IMAGE_TO_FRAMES
     for channel, vector in vectors.items():
-        if (generation := wanted[channel]).encoder.image_side:
-            scorers[channel] = FrameScorer(
-                connection, index, generation, query, vector, scales[generation.encoder.family]
-            )
+        if channel not in text_channels:
+            encoder = wanted[channel].encoder
+            by_image = query.image is not None and encoder.image_side
+            scale = (calibration.IMAGE_TO_FRAMES if by_image else calibration.TEXT_TO_FRAMES)[encoder.family]
+            scorers[channel] = FrameScorer(connection, index, wanted[channel], query, vector, scale)
     if query.text:
-        words = list(dict.fromkeys(terms(query.text, query=True)))[:_MOST_TERMS]
+        words = list(dict.fromkeys(terms(query.text, query=True)))[:_MOST_TERMS] if by_keyword else []
         bm25 = Bm25(words, keywords.counts(connection, words))
         for channel in filter(query.weight, text_channels):
             meaning = (wanted[channel], vectors[channel]) if channel in vectors else None
-            scorers[channel] = PassageScorer(connection, index, channel, query, bm25, meaning)
+            scorers[channel] = PassageScorer(connection, index, channel, query, bm25, meaning, text_channels[channel])
     return scorers
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -57,11 +57,17 @@ class Searcher:
     """Holds no transaction while a model runs."""
 
     def __init__(
-        self, catalog: Catalog, index: VectorIndex, engine: Engine, text_channels: Sequence[str], settings: Settings
+        self,
+        catalog: Catalog,
+        index: VectorIndex,
+        engine: Engine,
+        text_channels: Mapping[str, float],
+        settings: Settings,
     ) -> None:
         self._catalog, self._index, self._text_channels = catalog, index, text_channels
         self.vectors, self.cache = QueryVectors(engine, settings.query_cache), ResultCache(settings.result_cache_s)
-        self._deadline_s = settings.deadline_s
+        self._deadline_s, self._by_mean = settings.deadline_s, settings.fusion == "mean"
+        self._usual = {*settings.channels, *Settings.model_fields["channels"].default}
         self._known: Mapping[str, Generation] = {}
         self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
 
@@ -97,7 +103,7 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run each encoder and each index, past the cache, and raise the first error."""
-        active = self._ask().values()
+        active = list(filter(_is_of_use, self._ask().values()))
         vectors = {encoder: self.vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
         for generation in active:
             self._index.search(generation, vectors[generation.encoder].result(), 1, None)
@@ -135,13 +141,22 @@ class Searcher:
                 return None
             self.cache.follow(revision := connection.execute(REVISION).scalar_one())
             if not (found := self.cache.get((revision, embedded.query))):
-                found = rank(connection, self._index, embedded, self._text_channels, stopwatch)
+                # Text can be there with no generation, if its encoder could not be had.
+                texts = {
+                    name: doubt for name, doubt in self._text_channels.items() if name in active or name in self._usual
+                }
+                found = rank(connection, self._index, embedded, texts, stopwatch, by_mean=self._by_mean)
                 self.cache.put((revision, embedded.query), found)
             return found
 
 
 def _wanted(active: Mapping[str, Generation], query: Query) -> dict[str, Generation]:
-    return {channel: generation for channel, generation in active.items() if query.weight(channel)}
+    return {channel: one for channel, one in active.items() if query.weight(channel) and _is_of_use(one)}
+
+
+def _is_of_use(generation: Generation) -> bool:
+    """A library of talks has no sounds, and need not run their encoder."""
+    return bool(generation.encoder.image_side) or not generation.is_empty
 
 
 async def _arrived(vectors: Iterable[Future[Floats]], until: float) -> None:

@@ -4,17 +4,22 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from reelseek.store.schema import generations
+from reelseek.store.schema import generations, vectors
 from reelseek.types import Encoder, Floats, Generation, Reference
 
-_ACTIVE = sql.select(*generations.c["id", "channel", "encoder", "noise"]).where(generations.c.active)
+_EMPTY = (
+    sql.select(sql.func.min(vectors.c.key)).where(vectors.c.generation == generations.c.id).scalar_subquery().is_(None)
+)
+_ACTIVE: sql.Executable = sql.select(*generations.c["id", "channel", "encoder", "noise"], _EMPTY).where(
+    generations.c.active
+)
 
 
 def active(connection: Connection) -> dict[str, Generation]:
     """The generation that answers searches, for each channel that has one."""
     return {
-        channel: Generation(key, channel, Encoder(**encoder), np.frombuffer(noise, "<f4"))
-        for key, channel, encoder, noise in connection.execute(_ACTIVE)
+        channel: Generation(key, channel, Encoder(**encoder), np.frombuffer(noise, "<f4"), is_empty)
+        for key, channel, encoder, noise, is_empty in connection.execute(_ACTIVE)
     }
 
 

@@ -69,9 +69,9 @@ def named(connection: Connection, name: str, path: Path) -> Sequence[int]:
     return connection.scalars(sql.select(videos.c.id).where(starts_so)).all()
 
 
-def transcript(connection: Connection, key: int) -> list[Line]:
-    query = sql.select(lines.c.start_s, lines.c.end_s, lines.c.text).where(lines.c.video == key).order_by(lines.c.id)
-    return [Line(*row) for row in connection.execute(query)]
+def transcript(connection: Connection, key: int, channel: str) -> list[Line]:
+    query = sql.select(*lines.c["start_s", "end_s", "text"]).where(lines.c.video == key, lines.c.channel == channel)
+    return [Line(*row) for row in connection.execute(query.order_by(lines.c.id))]
 
 
 def set_metadata(connection: Connection, key: int, metadata: Metadata) -> None:

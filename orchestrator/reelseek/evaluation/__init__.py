@@ -1,0 +1,1 @@
+"""Measuring a library against labelled queries."""
