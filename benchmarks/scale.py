@@ -93,7 +93,7 @@ def fill(library: Library, videos: int, frames: int) -> None:
                 edges_s = np.linspace(0, 30, frames + 1)
                 segments = [Segment(f, edges_s + 30 * at, baselines[at]) for at, f in enumerate(pictures(shown))]
                 evidence.put_segments(connection, generation.id, key, segments)
-    library.reindex(vectors_only=True)
+    library.rebuild_vectors()
 
 
 def exact_scores(video: int, frames: int, queries: np.ndarray) -> np.ndarray:

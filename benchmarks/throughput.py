@@ -46,7 +46,7 @@ def filled(library: Library, segments: int) -> Generation:
         generation = generations.begin(connection, "visual", encoder, nothing)
     if not library.videos(limit=1).videos:
         scale.fill(library, segments // scale.SEGMENTS_PER_VIDEO, FRAMES)
-        library.reindex(vectors_only=True)
+        library.rebuild_vectors()
     return generation
 
 

@@ -17,6 +17,7 @@ from stack.server import Server, StackError, family, send_all
 
 # The database is not set for the command, since one database is one library whatever `--library` says.
 _VARIABLES = {"triton": "REELSEEK_TRITON_URL", "milvus": "REELSEEK_MILVUS_URI", "postgres": "STACK_DATABASE_URL"}
+_FOR_TESTS = "seaweed"
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -30,6 +31,7 @@ def main() -> int:
     names = arguments.only.lower().replace(",", " ").split()
     if unknown := set(names) - set(_VARIABLES):
         parser.error(f"there is no server called {unknown.pop()!r}. The servers are {', '.join(_VARIABLES)}.")
+    names += [_FOR_TESTS] if arguments.no_start else []
     kinds = {name: getattr(importlib.import_module(f"stack.{name}"), name.title()) for name in names}
     if not arguments.inside:
         _fetch_models()

@@ -72,6 +72,23 @@ def model():
         yield scripted
 
 
+@pytest.fixture(scope="session")
+def seaweed():
+    yield from started("seaweed")
+
+
+@pytest.fixture(scope="session")
+def rival(tmp_path_factory):
+    """A second encoder of pictures, of another width, with a model cache that has the usual models too."""
+    from benchmarks import random_qwen
+
+    folder, usual = tmp_path_factory.mktemp("rival"), load_settings().model_cache
+    for model in load_settings().models:
+        export = LocalEngine(usual).folder(model)
+        (folder / export.name).symlink_to(export)
+    return {"visual_model": str(random_qwen.save_tiny(folder / "varco")), "model_cache": folder}
+
+
 class Counting:
     """The real engine, with a count of what it is asked, and faults on request."""
 

@@ -10,7 +10,7 @@ from transformers import AutoTokenizer, ClapFeatureExtractor, ClapModel
 
 from reelseek_export.checkpoint import ExportError, fingerprint
 from reelseek_export.graphs import write_graph
-from reelseek_export.parity import PROBES, check_parity, probe_sound
+from reelseek_export.parity import PROBES, check_graph, probe_sound
 from reelseek_export.reference import write_reference
 from reelseek_inference.clap import FFT, HOP, RATE, SAMPLES, Clap
 from reelseek_inference.prepared import Card
@@ -46,8 +46,8 @@ def export(checkpoint: Path, out: Path) -> Card:
     text_tower = torch.nn.ModuleList([model.text_model, model.text_projection])
     write_graph(text_tower, read, [texts.input_ids, texts.attention_mask], out / "text.xml", free_axes=2)
 
-    encoder = Clap(out)
-    check_parity("sound encoder", encoder.embed_sounds(sound[None]), hear(mel))
-    check_parity("query encoder", encoder.embed_texts(PROBES), model.get_text_features(**texts).pooler_output)
-    write_reference(encoder.embed_texts, out, takes_media=True)
+    check_graph("sound encoder", out / "audio.xml", lambda: Clap(out).embed_sounds(sound[None]), hear(mel))
+    expected = model.get_text_features(**texts).pooler_output
+    check_graph("query encoder", out / "text.xml", lambda: Clap(out).embed_texts(PROBES), expected)
+    write_reference(Clap(out).embed_texts, out, takes_media=True)
     return Card("clap", fingerprint(checkpoint, "clap-1"), model.config.projection_dim, audio_rate=RATE)

@@ -1,11 +1,15 @@
 """Checking that an export still gives the original's answers."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 import torch
 from PIL import Image
 
 from reelseek_export.checkpoint import ExportError
 from reelseek_inference.arrays import Floats, Pixels
+from reelseek_inference.graph import PLAIN
 
 MIN_COSINE = 0.99
 PROBES = [
@@ -28,6 +32,15 @@ def probe_sound(length_s: int, rate: int) -> Floats:
     hiss = np.random.default_rng(0).normal(0, 0.003, len(clock))
     sound: Floats = (0.3 * np.sin(600 * clock**2) * np.sin(9 * clock) + hiss).astype(np.float32)
     return sound
+
+
+def check_graph(part: str, graph: Path, run: Callable[[], Floats], theirs: Floats | torch.Tensor) -> None:
+    """`run` loads the graph anew. Deeper models lose more to int8 activations, and then go without."""
+    try:
+        check_parity(part, run(), theirs)
+    except ExportError:
+        graph.with_suffix(PLAIN).touch()
+        check_parity(part, run(), theirs)
 
 
 def check_parity(part: str, ours: Floats, theirs: Floats | torch.Tensor) -> None:

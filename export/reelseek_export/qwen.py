@@ -34,7 +34,7 @@ def export(name: str, checkpoint: Path, out: Path, runtime: str) -> Card:
     config = AutoConfig.from_pretrained(checkpoint, trust_remote_code=False)
     kind, dimensions = config.model_type, config.text_config.hidden_size
     unit = GEOMETRIES[kind].patch * MERGE
-    recipe = _recipe(name, checkpoint, kind, unit)
+    recipe = recipe_of(name, checkpoint, kind)
     shutil.copyfile(checkpoint / "tokenizer.json", out / "tokenizer.json")
     described = {"model_type": kind, "dimensions": dimensions, "recipe": asdict(recipe)}
     (out / PROMPTING).write_text(json.dumps(described), encoding="utf-8")
@@ -50,21 +50,23 @@ def export(name: str, checkpoint: Path, out: Path, runtime: str) -> Card:
     return Card(family, mark, dimensions, recipe.image_side, unit, recipe.window, runtime=runtime)
 
 
-def _recipe(name: str, checkpoint: Path, kind: str, unit: int) -> Recipe:
+def recipe_of(name: str, checkpoint: Path, kind: str, otherwise: str = "") -> Recipe:
+    if kind not in GEOMETRIES:
+        raise ExportError(f"{name} is a {kind!r} model, and not a Qwen2-VL or a Qwen3-VL.")
     if not (checkpoint / "tokenizer.json").exists():
         raise ExportError(f"{name} has no tokenizer.json. Save its tokenizer into the folder with transformers.")
     try:
         # Only a folder's own name counts, not those of the folders above it.
-        recipe = recipe_for(Path(name).resolve().name, checkpoint, kind)
+        recipe = recipe_for(Path(name).resolve().name, checkpoint, kind, otherwise=otherwise)
     except RecipeError as error:
         raise ExportError(str(error)) from error
-    if recipe.image_side % unit:
+    if recipe.image_side % (unit := GEOMETRIES[kind].patch * MERGE):
         raise ExportError(f"the image_side of {name} is {recipe.image_side}; it must be a multiple of {unit}.")
     return recipe
 
 
 def _as_weights(checkpoint: Path, out: Path) -> Embedder:
-    _load(checkpoint, torch.bfloat16).save_pretrained(out / WEIGHTS)
+    load(checkpoint, torch.bfloat16).save_pretrained(out / WEIGHTS)
     gc.collect()
     model, prompter = load_weights(out), embedder.read_prompter(out)
     stock = Embedder(prompter, Stock(model, prompter))
@@ -77,7 +79,7 @@ def _as_weights(checkpoint: Path, out: Path) -> Embedder:
 
 def _as_graphs(checkpoint: Path, out: Path, runtime: str) -> Embedder:
     _require(runtime)
-    model, prompter = _load(checkpoint, torch.float32), embedder.read_prompter(out)
+    model, prompter = load(checkpoint, torch.float32), embedder.read_prompter(out)
     expected = _probe(Embedder(prompter, Stock(model.to(DEVICE), prompter)))
     qwen_onnx.write(tuned.towers(model.cpu(), prompter), out)
     del model
@@ -102,7 +104,7 @@ def _require(runtime: str) -> None:
         raise ExportError("TensorRT engines are built on the GPU that will run them, and there is none here.")
 
 
-def _load(checkpoint: Path, dtype: torch.dtype) -> Any:
+def load(checkpoint: Path, dtype: torch.dtype) -> Any:
     model, report = AutoModel.from_pretrained(
         checkpoint, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )

@@ -11,7 +11,7 @@ from transformers import AutoTokenizer, SiglipConfig, SiglipModel, SiglipTextMod
 
 from reelseek_export.checkpoint import ExportError, fingerprint
 from reelseek_export.graphs import write_graph
-from reelseek_export.parity import PROBES, check_parity, probe_images
+from reelseek_export.parity import PROBES, check_graph, probe_images
 from reelseek_export.reference import write_reference
 from reelseek_inference.prepared import WEIGHTS, Card
 from reelseek_inference.siglip import TOKENS, Siglip
@@ -43,7 +43,8 @@ def _export_vision(checkpoint: Path, out: Path) -> None:
 
     images = probe_images(tower.config.image_size)
     write_graph(tower, embed, [torch.from_numpy(images)], out / "vision.xml")
-    check_parity("picture encoder", Siglip(out).embed_images(images), embed(torch.from_numpy(images)))
+    expected = embed(torch.from_numpy(images))
+    check_graph("picture encoder", out / "vision.xml", lambda: Siglip(out).embed_images(images), expected)
 
 
 def _export_text(checkpoint: Path, out: Path) -> None:
@@ -61,4 +62,4 @@ def _export_text(checkpoint: Path, out: Path) -> None:
         return normalize(tower.head(tower.final_layer_norm(states[:, -1])))
 
     write_graph(tower, embed, [example], out / "text.xml")
-    check_parity("query encoder", Siglip(out).embed_texts(PROBES), expected)
+    check_graph("query encoder", out / "text.xml", lambda: Siglip(out).embed_texts(PROBES), expected)

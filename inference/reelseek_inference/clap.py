@@ -22,10 +22,6 @@ class Clap(SentenceEncoder):
         self._filters = np.load(folder / "mel.npy")
 
     @cached_property
-    def _graph(self) -> Graph:
-        return Graph(self._folder / "text.xml", int8_activations=False)  # with them, the cosine falls below 0.99
-
-    @cached_property
     def _audio(self) -> Graph:
         return Graph(self._folder / "audio.xml", bulk=True)
 

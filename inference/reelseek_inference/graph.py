@@ -17,6 +17,8 @@ from reelseek_inference.arrays import Floats
 # Weights are int8. Quantising activations as they come, 128 at a time, keeps the cosine to float32
 # above 0.99 with no calibration data; one fixed scale for each tensor brings it down to 0.96.
 _GROUP = 128
+PLAIN = ".plain"
+"""A file with this suffix lies beside a graph that strays too far from its original with int8 activations."""
 # OpenVINO's bindings build tables on first use and drop the GIL while they do. A second thread that gets there then
 # waits for the table with the GIL held, for ever. So a graph is built, and makes its first pass, alone.
 _FIRST_PASS = threading.Lock()
@@ -30,7 +32,9 @@ class Graph:
         options = {
             "EXECUTION_MODE_HINT": "ACCURACY" if exact else "PERFORMANCE",
             "PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY",
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _GROUP if int8_activations else 0,
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _GROUP
+            if int8_activations and not path.with_suffix(PLAIN).exists()
+            else 0,
             "ENABLE_CPU_PINNING": False,
         }
         self._idle: SimpleQueue[Any] = SimpleQueue()

@@ -14,6 +14,7 @@ from reelseek.engine.local import LocalEngine
 from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import require
 from reelseek.errors import NotFoundError, ReelseekError
+from reelseek.places import is_gone
 from reelseek.settings import Settings
 from reelseek.store import generations, videos
 from reelseek.store.catalog import Catalog
@@ -137,7 +138,7 @@ def _contents(catalog: Catalog) -> Iterator[Check]:
     hours = sum(video.duration_s for video in held) / 3600
     yield Check("library", "ok", f"{len(held)} videos, {hours:.1f} hours, in {catalog.place}")
     troubles = {
-        "missing, and still searchable; `reelseek remove` forgets them": [v for v in held if not Path(v.path).exists()],
+        "missing, and still searchable; `reelseek remove` forgets them": [v for v in held if is_gone(v.path)],
         "unfinished; `reelseek index` goes on with them": [v for v in held if "pending" in v.channels.values()],
         "failed in a channel; `reelseek show` says why": [v for v in held if v.errors],
     }

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,21 +17,24 @@ from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.ingest import pipeline
+from reelseek.ingest.cluster import on_ray
 from reelseek.ingest.discovery import canonical
+from reelseek.ingest.reindex import Reindexer
+from reelseek.ingest.runs import Runner, here
 from reelseek.ingest.stages import Stages
-from reelseek.ingest.workers import Progress
+from reelseek.ingest.workers import Progress, unwatched
 from reelseek.llm.client import LanguageModels
 from reelseek.media.textfiles import read_bytes
 from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
 from reelseek.retrieval.stopwatch import Stopwatch
-from reelseek.settings import DEFAULT_MODELS, Settings, load_settings, split_names
+from reelseek.settings import Settings, load_settings, split_names
 from reelseek.store import files, generations, videos
 from reelseek.store.opening import open_catalog, open_index
 from reelseek.store.vector_index import try_sync
 from reelseek.text import language_code
-from reelseek.types import Filter, Line, Page, Report, Results, Video
+from reelseek.types import Filter, Line, Page, Reindexed, Report, Results, Video
 
 PathLike = str | os.PathLike[str]
 
@@ -50,6 +54,7 @@ class Library:
         self._channels = {channel.name: channel for channel in self._lineup()}
         text_channels = {name: one.doubt for name, one in self._channels.items() if isinstance(one, TextChannel)}
         self._searcher = Searcher(self.catalog, self._vectors, self.engine, text_channels, self.settings)
+        self._reindexer = Reindexer(self.catalog, self._vectors, self.engine, self.settings, self._channels)
         self.assistant = Assistant(self.settings, self.catalog, self.engine, self._searcher, self._models)
 
     def __enter__(self) -> Self:
@@ -68,15 +73,17 @@ class Library:
         *paths: PathLike,
         channels: str | Sequence[str] | None = None,
         manifest: PathLike | None = None,
-        progress: Progress = lambda step, done, total: None,
+        ray: str | None = None,
+        progress: Progress = unwatched,
     ) -> Report:
         """Bring the library up to date with these files and folders. A file that fails is in the report."""
         wanted = self._checked(self.settings.channels if channels is None else channels)
-        stages = list(map(self._stages, self._lineup(wanted)))
+        stages = [Stages(self.catalog, self.engine, channel, self.settings) for channel in self._lineup(wanted)]
         if not all(map(os.fspath, paths)):
             raise UsageError("a path is empty. For the current folder, give a dot.")
-        manifests = [canonical(manifest)] if manifest else []
-        return pipeline.index(self.catalog, self._vectors, stages, list(map(canonical, paths)), manifests, progress)
+        roots, manifests = list(map(canonical, paths)), [canonical(manifest)] if manifest else []
+        with self._runner(ray) as runner:
+            return pipeline.index(self.catalog, self._vectors, stages, roots, manifests, runner, progress)
 
     def search(
         self,
@@ -167,17 +174,32 @@ class Library:
             for at, target in enumerate(targets):
                 if not os.fspath(target) or not files.any_path(connection, conditions[at]):
                     conditions[at] = files.of_video(_key(connection, target))
-            removed = [str(path) for condition in conditions for path in files.detach(connection, condition)]
+            removed = [path for condition in conditions for path in files.detach(connection, condition)]
             files.drop_pathless(connection)
             active = generations.active(connection)
         for generation in active.values():
             try_sync(self._vectors, generation)
         return removed
 
-    def reindex(self, *, vectors_only: bool) -> dict[str, int]:
+    def reindex(self, *, dry_run: bool = False, ray: str | None = None, progress: Progress = unwatched) -> Reindexed:
+        """Change to the models and frame settings that are given. The old vectors answer until the new are whole."""
+        if dry_run:
+            return self._reindexer.plan()
+        with self.catalog.exclusive("reindex"), self._runner(ray) as runner:
+            return self._reindexer.forward(runner, progress)
+
+    def roll_back(self, *, ray: str | None = None, progress: Progress = unwatched) -> Reindexed:
+        """Undo the last re-index."""
+        with self.catalog.exclusive("reindex"), self._runner(ray) as runner:
+            return self._reindexer.back(runner, progress)
+
+    def drop_old(self) -> list[tuple[str, str]]:
+        """Delete the vectors that answer no search, for good. Returns each one's channel and model."""
+        with self.catalog.exclusive("reindex"):
+            return [(generation.channel, generation.encoder.model) for generation in self._reindexer.drop()]
+
+    def rebuild_vectors(self) -> dict[str, int]:
         """Write the vector index again from the catalog, with no model run. Returns each channel's count of vectors."""
-        if not vectors_only:
-            raise UsageError("only the vector index can be rebuilt. Give --vectors-only, or index into a new library.")
         with self.catalog.read() as connection:
             active = generations.active(connection)
         return {channel: self._vectors.rebuild(generation) for channel, generation in active.items()}
@@ -189,9 +211,8 @@ class Library:
     def _lineup(self, wanted: Sequence[str] | None = None) -> list[Channel]:
         return lineup(self.settings, self.engine, self._models, wanted)
 
-    def _stages(self, channel: Channel) -> Stages:
-        named, default = self.settings.named_encoder(channel.medium), DEFAULT_MODELS[channel.medium]
-        return Stages(self.catalog, self.engine, channel, model=named, default=default)
+    def _runner(self, ray: str | None) -> AbstractContextManager[Runner]:
+        return on_ray(ray, self.settings) if ray else nullcontext(here)
 
     def _understood(self, query: Query) -> Query:
         """`query` with the library's own names for channels, folders and languages, and the settings' defaults."""

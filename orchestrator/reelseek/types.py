@@ -224,3 +224,24 @@ class Report:
     indexed: int
     unchanged: int
     failed: list[Failure]
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a re-index does to one channel."""
+
+    channel: str
+    old_model: str
+    new_model: str
+    videos: int
+    """Those that were left to do when it began."""
+    duration_s: float
+    estimate_s: float | None = None
+    """In a dry run, about how long that would take here."""
+
+
+@dataclass(frozen=True)
+class Reindexed:
+    changes: list[Change]
+    switched: bool
+    failed: list[Failure]

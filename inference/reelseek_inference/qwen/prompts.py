@@ -50,15 +50,15 @@ class Prompter:
         return [Prompt(int(documents), ids, counting[:, : len(ids)]) for ids in rows]
 
     def picture(self, frame: Tensor) -> Prompt:
-        return self._shown(frame[None], [], is_clip=False)
+        return self._shown(frame[None], [], [], is_clip=False)
 
-    def clip(self, frames: Tensor, times_s: Sequence[float]) -> Prompt:
+    def clip(self, frames: Tensor, times_s: Sequence[float], question: str = "") -> Prompt:
         """`times_s` counts from the clip's start."""
         means_s = [np.mean(times_s[at : at + PAIR]) for at in range(0, len(times_s), PAIR)]
         labels = [self._ids(f"<{time_s:.1f} seconds>") for time_s in means_s] if self._shows_times else []
-        return self._shown(frames, labels, is_clip=True)
+        return self._shown(frames, labels, self._ids(question)[: self.recipe.max_tokens], is_clip=True)
 
-    def _shown(self, frames: Tensor, labels: list[list[int]], *, is_clip: bool) -> Prompt:
+    def _shown(self, frames: Tensor, labels: list[list[int]], after: list[int], *, is_clip: bool) -> Prompt:
         """With `labels`, each pair of frames is a picture of its own after its label."""
         pairs, down, across = self.geometry.grid(frames)
         block = np.indices((1 if labels else pairs, down // MERGE, across // MERGE)).reshape(3, -1)
@@ -67,7 +67,7 @@ class Prompter:
         runs = [run for label in labels or [[]] for run in (label + self._opening, None, self._closing)]
         ids: list[int] = []
         positions, start = [], len(self.prefixes[1])
-        for run in (*runs, self._ending):
+        for run in (*runs, after + self._ending):
             ids += [SEEN] * block.shape[1] if run is None else run
             positions.append(start + (block if run is None else _counted(len(run))))
             start = int(positions[-1].max()) + 1

@@ -1,5 +1,6 @@
 """A checkpoint's recipe: how it is prompted, and what it is shown."""
 
+import json
 import tomllib
 from dataclasses import dataclass, fields
 from fnmatch import fnmatch
@@ -28,6 +29,10 @@ class Recipe:
     max_tokens: int
     image_side: int
 
+    def write(self, checkpoint: Path) -> None:
+        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in vars(self).items())
+        (checkpoint / RECIPE).write_text("".join(lines), encoding="utf-8")
+
 
 def published(name: str, model_type: str) -> dict[str, Any]:
     """The keys of the recipe that suits a model's name; none if the name is not known."""
@@ -37,14 +42,14 @@ def published(name: str, model_type: str) -> dict[str, Any]:
     return {}
 
 
-def recipe_for(name: str, checkpoint: Path, model_type: str) -> Recipe:
+def recipe_for(name: str, checkpoint: Path, model_type: str, *, otherwise: str = "") -> Recipe:
     """The published recipe for `name`, or for the folder's `like`, with the folder's own keys over it."""
     file = checkpoint / RECIPE
     try:
         own = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
     except (OSError, ValueError) as error:
         raise RecipeError(f"{file} cannot be read as TOML in UTF-8: {error}") from error
-    keys = published(str(own.pop("like", name)), model_type) | own
+    keys = (published(str(own.pop("like", name)), model_type) or published(otherwise, model_type)) | own
     kinds = {field.name: field.type for field in fields(Recipe)}
     if unknown := sorted(keys.keys() - kinds.keys()):
         raise RecipeError(f"{file} has the key {unknown[0]!r}. The keys are like, {', '.join(kinds)}.")

@@ -5,7 +5,6 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from reelseek.agents.quoting import own_words
 from reelseek.agents.salience import salient
@@ -15,6 +14,7 @@ from reelseek.errors import InputError
 from reelseek.llm import content
 from reelseek.llm.client import LanguageModelError, Shape
 from reelseek.media import excerpts
+from reelseek.places import located
 from reelseek.replies import Citation
 from reelseek.store import contents
 from reelseek.store.contents import Frame, Sentence
@@ -85,7 +85,7 @@ class Reader:
         return [_Material(lines, self._media(frames, Span(0, self._video.duration_s), hit))]
 
     def _media(self, frames: Sequence[Frame], span: Span, moment: Span | None) -> list[tuple[Span, content.Part]]:
-        path, middle_s = Path(self._video.path), _middle(moment or span)
+        path, middle_s = located(self._video.path), _middle(moment or span)
         within = [frame for frame in frames if span.start_s <= _middle(frame) < span.end_s]
         at_match = [frame for frame in within if moment and frame.start_s <= middle_s < frame.end_s]
         chosen = {_middle(frame): frame for frame in (*salient(within, _FRAMES), *at_match)}

@@ -4,14 +4,11 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from reelseek.engine.footage import FootageEngine
 from reelseek.errors import InputError
 from reelseek.media import grid
 from reelseek.media.ahead import read_ahead
-from reelseek.media.chunks import Chunker, batches
-from reelseek.media.container import open_media, packets, picture_stream, start_s
+from reelseek.media.chunks import on_grid
 from reelseek.types import MAX_SEGMENT_S, Coded, Encoder, Floats, Media, Pixels
 
 
@@ -35,23 +32,8 @@ class OnGrid:
     def footage(
         self, path: Path, media: Media, codecs: Collection[str]
     ) -> Iterator[tuple[Pixels | Coded, list[float]]]:
-        """Batches of frames with their times, still coded if they are in one of `codecs`."""
-        with open_media(path) as container:
-            if (stream := picture_stream(container)) is None:
-                return
-            chunker = Chunker(stream, self.encoder.fit(media.width or 1, media.height or 1), codecs)
-            pieces = grid.pieces(
-                packets(container, [stream]),
-                origin_s=start_s(container),
-                duration_s=media.duration_s,
-                interval_s=self.interval_s,
-                exact=self.exact,
-            )
-            for batch in batches(pieces):
-                if coded := chunker.coded(batch):
-                    yield coded, [time_s for piece in batch for time_s in piece.wanted.values()]
-                elif looks := list(chunker.decoded(batch)):
-                    yield np.stack([look.pixels for look in looks]), [look.time_s for look in looks]
+        size = self.encoder.fit(media.width or 1, media.height or 1)
+        return on_grid(path, media, size, self.interval_s, exact=self.exact, codecs=codecs)
 
     def _embed(
         self, footage: Iterator[tuple[Pixels | Coded, list[float]]], media: Media, reached: Callable[[float], None]

@@ -109,7 +109,7 @@ class Reader:
         """Boxes in the full picture, from the smallest picture in which they are legible."""
         size, full = self._size(side), self._size(_FULL)
         found = self._engine.find_text(glance if side == self._glance else sight.picture(size))
-        boxes = found * np.divide(full, size, dtype=np.float32)
+        boxes: Floats = found * np.divide(full, size, dtype=np.float32)
         widths, heights = np.linalg.norm(boxes[:, [1, 3]] - boxes[:, :1], axis=2).T
         is_line = np.maximum(widths, heights) > _OBLONG * np.minimum(widths, heights)
         if not len(boxes := boxes[is_line]):

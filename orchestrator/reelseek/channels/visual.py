@@ -13,9 +13,10 @@ from reelseek.engine.footage import FootageEngine
 from reelseek.engine.protocol import Engine
 from reelseek.errors import InputError, ModelError
 from reelseek.media.ahead import read_ahead
+from reelseek.media.chunks import even_frames
 from reelseek.media.looks import Sight, looks, sights
 from reelseek.media.sampling import samples
-from reelseek.types import Encoder, Floats, Media, Medium, Pixels, Segment
+from reelseek.types import Encoder, Floats, Media, Medium, Segment
 
 _BATCH = 8
 
@@ -56,12 +57,9 @@ class Visual:
         path, media = source.paths[0], source.media
         if not self._video_frames:
             return OnGrid(engine, encoder, self._interval_s, self._exact).embed(path, media, reached)
-        even = OnGrid(engine, encoder, max(media.duration_s / self._video_frames, 0.01), exact=True)
-        if not (parts := list(even.footage(path, media, ()))):
-            return [], []
-        frames = np.concatenate([cast(Pixels, pixels) for pixels, _ in parts])
+        frames, times_s = even_frames(path, media, encoder.fit(media.width or 1, media.height or 1), self._video_frames)
         if encoder.window > 1:
-            _, vectors = engine.embed_footage(encoder.model, frames, [at for _, times_s in parts for at in times_s], 0)
+            _, vectors = engine.embed_footage(encoder.model, frames, times_s, 0)
         else:
             vectors = self._engine.embed_images(encoder.model, frames)
         return [vectors.mean(0) / np.linalg.norm(vectors.mean(0))], [0, media.duration_s]

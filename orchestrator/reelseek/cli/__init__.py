@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, searching
+from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, reindexing, searching
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
@@ -28,7 +28,7 @@ app.command("list")(browsing.list_videos)
 app.command()(browsing.show)
 app.command()(browsing.transcript)
 app.command()(indexing.remove)
-app.command()(indexing.reindex)
+app.command()(reindexing.reindex)
 app.command()(evaluating.evaluate)
 app.command()(browsing.doctor)
 app.command()(searching.serve)

@@ -48,6 +48,8 @@ def evaluate(
             run_file=run_file,
             progress=progress,
         )
+    if found.unfinished_videos:
+        warn(f"{found.unfinished_videos} videos are not fully indexed. `reelseek list` shows which.")
     if unknown := found.unknown_videos:
         some = ", ".join(list(dict.fromkeys(unknown))[:_SHOWN])
         warn(f"{len(unknown)} labels name no video of the library, or several, and count as not found: {some}")

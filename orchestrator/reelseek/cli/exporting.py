@@ -5,11 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from reelseek.cli import training
 from reelseek.cli.options import Folder, Json
 from reelseek.cli.output import say, say_json, warn
 from reelseek.errors import UsageError
 
-app = Typer(help="Write models out for a server.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(
+    help="Train and merge models, and write them out for a server.", no_args_is_help=True, rich_markup_mode=None
+)
+app.command()(training.finetune)
+app.command()(training.merge)
 
 
 @app.command()

@@ -1,12 +1,11 @@
 """The commands that change a library."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.options import Channels, Folder, Json, open_library
+from reelseek.cli.options import Channels, Folder, Json, Ray, open_library
 from reelseek.cli.output import say, say_json, short, warn
 
 if TYPE_CHECKING:
@@ -15,15 +14,18 @@ if TYPE_CHECKING:
 
 
 def index(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Videos, sound files, or folders of them.")],
+    paths: Annotated[
+        list[str], Argument(metavar="PATH...", help="Videos, sound files, or folders of them, on disk or at s3://.")
+    ],
     channels: Channels = None,
-    manifest: Annotated[Path | None, Option(metavar="FILE", help="Metadata as CSV or JSON Lines.")] = None,
+    manifest: Annotated[str | None, Option(metavar="FILE", help="Metadata as CSV or JSON Lines.")] = None,
+    ray: Ray = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Add videos, or bring them up to date. Only what is new or changed is done."""
     with open_library(folder, create=True) as library:
-        report = index_with_progress(library, paths, channels, manifest)
+        report = index_with_progress(library, paths, channels, manifest, ray)
     if as_json:
         say_json(report)
     else:
@@ -46,35 +48,18 @@ def remove(
         say(f"removed {short(path)}")
 
 
-def reindex(
-    vectors_only: Annotated[
-        bool, Option("--vectors-only", help="Use the vectors that the catalog holds, and run no model.")
-    ] = False,
-    folder: Folder = None,
-    as_json: Json = False,
-) -> None:
-    """Build the vector index again. With REELSEEK_MILVUS_URI set, this moves a library to Milvus."""
-    with open_library(folder) as library:
-        written = library.reindex(vectors_only=vectors_only)
-    if as_json:
-        say_json({"vectors": written})
-        return
-    for channel, count in written.items():
-        say(f"{channel}: {count} vectors")
-
-
 def index_with_progress(
-    library: "Library", paths: Sequence[str], channels: str | None = None, manifest: Path | None = None
+    library: "Library",
+    paths: Sequence[str],
+    channels: str | None = None,
+    manifest: str | None = None,
+    ray: str | None = None,
 ) -> "Report":
     """Index under progress bars, then print a line for each failure."""
-    from reelseek.cli.progress import bars
+    from reelseek.cli.progress import resumable
 
-    try:
-        with bars() as progress:
-            report = library.index(*paths, channels=channels, manifest=manifest, progress=progress)
-    except KeyboardInterrupt:
-        warn("Stopped. Finished work is kept; run the command again to go on.")
-        raise Exit(130) from None
+    with resumable() as progress:
+        report = library.index(*paths, channels=channels, manifest=manifest, ray=ray, progress=progress)
     for failure in report.failed:
         warn(f"{short(failure.path)}: {failure.reason}")
     if not (report.indexed or report.unchanged or report.failed):

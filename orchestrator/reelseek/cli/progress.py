@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeRemainingColumn
+from typer import Exit
 
 from reelseek.cli.output import warn
 from reelseek.text import clock
@@ -41,3 +42,14 @@ def bars() -> Iterator[Callable[[str, float, float], None]]:
 
     with contextlib.nullcontext() if display.disable else display:
         yield update
+
+
+@contextlib.contextmanager
+def resumable() -> Iterator[Callable[[str, float, float], None]]:
+    """Bars for work that Ctrl-C does not lose."""
+    try:
+        with bars() as progress:
+            yield progress
+    except KeyboardInterrupt:
+        warn("Stopped. Finished work is kept; run the command again to go on.")
+        raise Exit(130) from None

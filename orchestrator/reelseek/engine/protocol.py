@@ -56,5 +56,5 @@ def refuse_other(encoder: Encoder, found: str) -> None:
     if found != encoder.fingerprint:
         raise ModelError(
             f"the library was built with {encoder.model} as {encoder.fingerprint}, but that name now gives {found}. "
-            "Restore those weights, or index into a new library."
+            "Restore those weights, or change to these with `reelseek reindex`."
         )

@@ -15,7 +15,7 @@ from reelseek.evaluation.cases import Case
 from reelseek.evaluation.datasets import read_dataset
 from reelseek.evaluation.naming import Names
 from reelseek.evaluation.ranking import Figure, Scores, ranking_scores
-from reelseek.ingest.workers import Progress
+from reelseek.ingest.workers import Progress, unwatched
 from reelseek.library import Library
 from reelseek.types import Hit
 
@@ -37,6 +37,8 @@ class Evaluation:
     """All queries first, then each kind of query, then the ablation."""
     answers: dict[str, Figure]
     bleu: float | None
+    unfinished_videos: int
+    """Those in the library with a channel that is pending or has failed."""
     unknown_videos: list[str]
     """One for each label that names no video of the library, or several. Each counts as a video not found."""
     problems: list[str]
@@ -52,7 +54,7 @@ def evaluate(
     ablate: bool = False,
     frames: Sequence[float] = (),
     run_file: Path | None = None,
-    progress: Progress = lambda step, done, total: None,
+    progress: Progress = unwatched,
 ) -> Evaluation:
     dataset, videos = read_dataset(queries, judgements), library.videos().videos
     names = Names(videos, queries.parent)
@@ -73,11 +75,12 @@ def evaluate(
         other = ranking_scores(cases, _search(variant, cases, depth, progress))
         change = [other["nDCG@10"][query] - value for query, value in scores["nDCG@10"].items()]
         rows.append(Row(variant.name, _figures(other), Figure.of(change)))
+    unfinished = sum(set(video.channels.values()) != {"done"} for video in videos)
     counter = itertools.count(1)
     answered, bleu = answer_scores(
         library, cases if answers else [], lambda: progress("answers", next(counter), len(cases))
     )
-    return Evaluation(len(cases), rows, _figures(answered), bleu, names.unknown, dataset.problems)
+    return Evaluation(len(cases), rows, _figures(answered), bleu, unfinished, names.unknown, dataset.problems)
 
 
 def _search(variant: Variant, cases: Sequence[Case], depth: int, progress: Progress) -> dict[str, list[Hit]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reelseek import places
 from reelseek.channels.protocol import Sidecar
 from reelseek.errors import UsageError
 from reelseek.media import subtitles
@@ -38,14 +39,14 @@ class Found:
         reason = "there is no such file or folder." if missing else f"it cannot be read: {error.strerror}."
         self.failed.append(Failure(str(error.filename), reason))
 
-    def add(self, path: Path, *, named: bool) -> None:
+    def add(self, path: Path, *, named: bool, listed: tuple[int, int] | None = None) -> None:
         name = path.name.lower()
         try:
             if name in _MANIFESTS:
                 self.manifests.append(path)
             elif path.suffix.lower() in _MEDIA or named:
-                file = File.at(path)
-                if not path.is_file():
+                file = File(path, *listed) if listed else File.at(path)
+                if not (listed or path.is_file()):
                     self.failed.append(Failure(str(path), "it is not a regular file."))
                 elif not name.endswith(_COMPANIONS):
                     self.files[path] = file
@@ -59,6 +60,8 @@ def canonical(path: str | os.PathLike[str]) -> Path:
         os.fsencode(path)
         if "\0" in os.fspath(path):
             raise ValueError("it holds a null character")
+        if places.is_remote(path):
+            return places.located(path)
         given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
         return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
     except (ValueError, RuntimeError) as error:
@@ -69,6 +72,9 @@ def discover(roots: Iterable[Path]) -> Found:
     """Hidden files and folders are passed over, unless one is named."""
     found = Found()
     for root in roots:
+        if places.is_remote(root):
+            _list(root, found)
+            continue
         if not os.path.isdir(root):  # noqa: PTH112  (Path.is_dir raises where a folder may not be entered)
             found.add(root, named=True)
             continue
@@ -78,11 +84,25 @@ def discover(roots: Iterable[Path]) -> Found:
                 folders.clear()
                 continue
             visited.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
-            for name in sorted(names):
-                if not name.startswith("."):
-                    found.add(Path(folder, name), named=False)
+            folders[:] = sorted(filter(_is_shown, folders))
+            for name in sorted(filter(_is_shown, names)):
+                found.add(Path(folder, name), named=False)
     return found
+
+
+def _list(root: Path, found: Found) -> None:
+    try:
+        listed = list(places.objects(root)) or [(root, places.status(root))]  # which tells why there are none
+    except OSError as error:
+        found.fail(error)
+        return
+    for path, status in listed:
+        if all(map(_is_shown, path.parts[len(root.parts) :])):
+            found.add(path, named=path == root, listed=status)
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name not in _SYSTEM_FOLDERS
 
 
 def sidecars_in(folder: Path) -> dict[str, list[Sidecar]]:

@@ -31,6 +31,8 @@ def _locate(folder: Path, name: str) -> Path | None:
     """Also as Windows writes its separators, and as macOS composes its accents."""
     spellings = (name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD")))
     try:
-        return next((canonical(folder / spelling) for spelling in spellings if (folder / spelling).is_file()), None)
+        return next(
+            (canonical(str(folder / spelling)) for spelling in spellings if (folder / spelling).is_file()), None
+        )
     except OSError:
         return None

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from reelseek.channels.protocol import Reached
-from reelseek.errors import ReelseekError, StorageError
+from reelseek.errors import InputError, ReelseekError, StorageError
 from reelseek.text import tidy
 
 T = TypeVar("T")
@@ -25,9 +25,13 @@ class _StoppedError(Exception):
     pass
 
 
+def unwatched(step: str, done: float, total: float) -> None:
+    """The Progress of work that no one watches."""
+
+
 def run_each(
     step: str, sizes: Mapping[T, float], job: Callable[[T, Reached], R], progress: Progress
-) -> Iterator[tuple[T, R | None, str | None]]:
+) -> Iterator[tuple[T, R | None, ReelseekError | None]]:
     """Each item as it ends, with its result or why it failed. Only a library that cannot be written stops the rest."""
     if not sizes:
         return
@@ -55,14 +59,17 @@ def run_each(
             elif isinstance(error, StorageError) or not isinstance(error, Exception):
                 raise error
             else:
-                yield item, None, _reason(error)
+                yield item, None, as_told(error)
         progress(step, total, total)
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _reason(error: Exception) -> str:
+def as_told(error: Exception) -> ReelseekError:
+    """On one line. An InputError is the file's own fault, and any other would befall the next file too."""
     if isinstance(error, OSError):
-        return f"it cannot be read: {error.strerror or error}."
-    return tidy(str(error) if isinstance(error, ReelseekError) else f"unexpected {type(error).__name__}: {error}")
+        return InputError(f"it cannot be read: {error.strerror or error}.")
+    if isinstance(error, ReelseekError):
+        return type(error)(tidy(str(error)))
+    return ReelseekError(tidy(f"unexpected {type(error).__name__}: {error}"))

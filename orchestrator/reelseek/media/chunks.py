@@ -4,15 +4,19 @@ import io
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
+from pathlib import Path
+from typing import cast
 
 import av
+import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from reelseek.media.container import Packet, decode
-from reelseek.media.grid import Piece
+from reelseek.errors import InputError
+from reelseek.media.container import Packet, decode, open_media, packets, picture_stream, start_s
+from reelseek.media.grid import Piece, pieces
 from reelseek.media.looks import Look
 from reelseek.media.pictures import frame_picture, orientation
-from reelseek.types import Coded
+from reelseek.types import Coded, Media, Pixels
 
 _FRAMES = 56
 _BYTES = 96 << 20
@@ -20,6 +24,30 @@ _TICK = Fraction(1, 30)
 _REORDERING = 32
 # Red's and blue's shares of luma, by FFmpeg's number for the colour space: BT.709, unstated, two of BT.601, BT.2020.
 _LUMA = {1: (0.2126, 0.0722), 2: (0.299, 0.114), 5: (0.299, 0.114), 6: (0.299, 0.114), 9: (0.2627, 0.0593)}
+
+
+def on_grid(
+    path: Path, media: Media, size: tuple[int, int], interval_s: float, *, exact: bool, codecs: Collection[str]
+) -> Iterator[tuple[Pixels | Coded, list[float]]]:
+    """Batches of frames with their times, still coded if they are in one of `codecs`."""
+    with open_media(path) as container:
+        if (stream := picture_stream(container)) is None:
+            return
+        chunker, coded_frames = Chunker(stream, size, codecs), packets(container, [stream])
+        timing = {"origin_s": start_s(container), "duration_s": media.duration_s, "interval_s": interval_s}
+        for batch in batches(pieces(coded_frames, **timing, exact=exact)):
+            if coded := chunker.coded(batch):
+                yield coded, [time_s for piece in batch for time_s in piece.wanted.values()]
+            elif looks := list(chunker.decoded(batch)):
+                yield np.stack([look.pixels for look in looks]), [look.time_s for look in looks]
+
+
+def even_frames(path: Path, media: Media, size: tuple[int, int], count: int) -> tuple[Pixels, list[float]]:
+    """The middle frames of `count` equal parts, or all that there are, with their times."""
+    if not (parts := list(on_grid(path, media, size, media.duration_s / count, exact=True, codecs=()))):
+        raise InputError("none of its pictures can be decoded.")
+    frames = np.concatenate([cast(Pixels, pixels) for pixels, _ in parts])
+    return frames[:count], [time_s for _, times_s in parts for time_s in times_s][:count]
 
 
 def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

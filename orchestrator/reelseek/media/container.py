@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from reelseek.errors import InputError
+from reelseek.places import is_remote
 
 # Only formats that hold their own data. A playlist named .mp4 would have FFmpeg open other files, or URLs.
 _FORMATS = (
@@ -31,7 +32,10 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     """Open `path`. Whatever FFmpeg or the system raises inside the block becomes an InputError."""
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        with av.open(f"file:{path}", container_options=options, metadata_errors="replace") as container:
+        with (
+            path.open("rb") if is_remote(path) else contextlib.nullcontext(f"file:{path}") as file,
+            av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+        ):
             yield container
     except (av.InvalidDataError, av.error.ArgumentError, av.EOFError) as error:
         raise InputError(
@@ -39,7 +43,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
             "If it is still being copied, run `reelseek index` again afterwards."
         ) from error
     except (av.FFmpegError, OSError) as error:
-        raise InputError(f"it cannot be read: {error.strerror}.") from error
+        raise InputError(f"it cannot be read: {error.strerror or error}.") from error
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from av import VideoFrame
 from av.container import InputContainer
 
+from reelseek import places
 from reelseek.errors import InputError
 from reelseek.media.container import decode, open_media, packets, picture_stream, sound_stream, start_s
 from reelseek.media.pictures import displayed_size
@@ -16,7 +17,7 @@ _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 def probe(path: Path) -> Media:
     """Read every packet's timestamp, since headers lie about duration."""
-    size = path.stat().st_size
+    size = places.status(path)[0]
     if not size:
         raise InputError("the file is empty.")
     with open_media(path) as container:

@@ -14,7 +14,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
+        raise InputError(f"{path.name} cannot be read: {error.strerror or error}.") from error
 
 
 def read_text(path: Path) -> str:

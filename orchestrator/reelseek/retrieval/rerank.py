@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from reelseek.errors import InputError
 from reelseek.llm import content
 from reelseek.llm.client import Account, LanguageModelError, LanguageModels, Shape
 from reelseek.media.excerpts import jpegs
+from reelseek.places import located
 from reelseek.replies import Result
 from reelseek.retrieval.cache import ResultCache
 from reelseek.retrieval.query import RERANKED
@@ -64,7 +64,7 @@ def _described(number: int, hit: Hit, room: int) -> dict[str, object]:
 def _frames(hits: Sequence[Hit]) -> Iterator[content.Part]:
     for number, hit in enumerate(hits, 1):
         with contextlib.suppress(InputError):  # a file that is missing keeps its index
-            for _, jpeg in jpegs(Path(hit.path), [(hit.start_s + hit.end_s) / 2]):
+            for _, jpeg in jpegs(located(hit.path), [(hit.start_s + hit.end_s) / 2]):
                 yield from (content.data(video=number), content.picture(jpeg))
 
 

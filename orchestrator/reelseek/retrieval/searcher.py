@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +27,7 @@ from reelseek.types import Encoder, Floats, Generation, Results
 T = TypeVar("T")
 
 _MODELS_SHARE = 0.8  # of the deadline; the rest is for answering from the channels that are left
+_LOOK_AHEAD_S = 5
 # They overlap waits for the stores. More would only take turns at the interpreter's lock, which costs time too.
 _THREADS = min(2 * (os.cpu_count() or 1), 8)
 
@@ -69,6 +71,7 @@ class Searcher:
         self._deadline_s, self._by_mean = settings.deadline_s, settings.fusion == "mean"
         self._usual = {*settings.channels, *Settings.model_fields["channels"].default}
         self._known: Mapping[str, Generation] = {}
+        self._look_ahead_at = time.monotonic() + _LOOK_AHEAD_S
         self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
 
     def search(self, query: Query) -> Results:
@@ -84,6 +87,7 @@ class Searcher:
         async def in_thread(step: Callable[..., T], *arguments: object) -> T:
             return await asyncio.wrap_future(self._pool.submit(contextvars.copy_context().run, step, *arguments))
 
+        self._look_ahead()
         began, found = asyncio.get_running_loop().time(), None
         try:
             async with asyncio.timeout_at(began + self._deadline_s):
@@ -107,6 +111,20 @@ class Searcher:
         vectors = {encoder: self.vectors.fresh(encoder, "ready") for encoder in {one.encoder for one in active}}
         for generation in active:
             self._index.search(generation, vectors[generation.encoder].result(), 1, None)
+
+    def _look_ahead(self) -> None:
+        """Load what a re-index is building, so that the first search after its switch need not."""
+
+        def load() -> None:
+            with contextlib.suppress(ReelseekError):
+                with self._catalog.read() as connection:
+                    coming = {generation.encoder for generation in generations.being_built(connection)}
+                for encoder in coming:
+                    self.vectors.start(encoder, "ready")
+
+        if time.monotonic() > self._look_ahead_at:
+            self._look_ahead_at = time.monotonic() + _LOOK_AHEAD_S
+            self._pool.submit(load)
 
     def _ask(self) -> Mapping[str, Generation]:
         with self._catalog.read() as connection:

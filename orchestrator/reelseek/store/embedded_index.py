@@ -1,5 +1,6 @@
 """The vector index in this process: a memory-mapped snapshot, an exact tail, and tombstones."""
 
+import shutil
 import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,6 +69,10 @@ class EmbeddedIndex:
         self.sync(generation)
         with self._catalog.read() as connection:
             return outbox.count_new(connection, generation, 0)
+
+    def drop(self, generation: Generation) -> None:
+        self._views.pop(generation.id, None)
+        shutil.rmtree(self._folder / str(generation.id), ignore_errors=True)
 
     def close(self) -> None:
         self._views.clear()

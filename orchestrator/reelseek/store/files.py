@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
+from reelseek import places
 from reelseek.store import evidence
 from reelseek.store.schema import paths, videos
 from reelseek.store.statements import batches, upsert
@@ -24,14 +25,17 @@ class File:
 
     @classmethod
     def at(cls, path: Path) -> "File":
-        status = path.stat()
-        return cls(path, status.st_size, status.st_mtime_ns)
+        return cls(path, *places.status(path))
+
+    @classmethod
+    def now(cls, path: Path) -> "File | None":
+        try:
+            return cls.at(path)
+        except OSError:
+            return None
 
     def is_intact(self) -> bool:
-        try:
-            return File.at(self.path) == self
-        except OSError:
-            return False
+        return File.now(self.path) == self
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def known(connection: Connection, wanted: Iterable[Path]) -> dict[File, int]:
     """The video that each path held when it was last read."""
     return {
         _file(row): row.video
-        for batch in batches(map(os.fsencode, wanted))
+        for batch in batches(map(places.encoded, wanted))
         for row in connection.execute(sql.select(paths).where(paths.c.path.in_(batch)))
     }
 
@@ -73,10 +77,8 @@ def add(connection: Connection, video_id: str, media: Media) -> int:
 def attach(connection: Connection, key: int, file: File) -> None:
     """Record that `file` holds the video. Its paths that are gone were moved here, and are forgotten."""
     old = connection.scalars(sql.select(paths.c.path).where(paths.c.video == key))
-    connection.execute(
-        sql.delete(paths).where(paths.c.path.in_([path for path in old if not os.access(path, os.F_OK)]))
-    )
-    upsert(connection, paths, [vars(file) | {"path": os.fsencode(file.path), "video": key}])
+    connection.execute(sql.delete(paths).where(paths.c.path.in_([p for p in old if places.is_gone(os.fsdecode(p))])))
+    upsert(connection, paths, [vars(file) | {"path": places.encoded(file.path), "video": key}])
 
 
 def supply(connection: Connection, key: int, metadata: Metadata) -> None:
@@ -85,7 +87,7 @@ def supply(connection: Connection, key: int, metadata: Metadata) -> None:
 
 def under(folder: Path) -> sql.ColumnElement[bool]:
     """Matches the path `folder` itself, and all below it."""
-    name, slash = os.fsencode(folder), ord(os.sep)
+    name, slash = places.encoded(folder), ord(os.sep)
     stem = name.rstrip(bytes([slash]))
     return (paths.c.path == name) | (
         (paths.c.path > stem + bytes([slash])) & (paths.c.path < stem + bytes([slash + 1]))
@@ -100,10 +102,10 @@ def any_path(connection: Connection, condition: sql.ColumnElement[bool]) -> bool
     return bool(connection.scalar(sql.select(sql.exists().where(condition))))
 
 
-def detach(connection: Connection, condition: sql.ColumnElement[bool]) -> list[Path]:
+def detach(connection: Connection, condition: sql.ColumnElement[bool]) -> list[str]:
     """Forget the paths that meet `condition`, and return them."""
     gone = connection.scalars(sql.delete(paths).where(condition).returning(paths.c.path))
-    return [Path(os.fsdecode(path)) for path in gone]
+    return list(map(os.fsdecode, gone))
 
 
 def pathless(connection: Connection) -> Sequence[int]:
@@ -118,4 +120,4 @@ def drop_pathless(connection: Connection) -> None:
 
 
 def _file(row: sql.Row[*tuple[object, ...]]) -> File:
-    return File(Path(os.fsdecode(row.path)), row.size, row.mtime_ns)
+    return File(places.located(os.fsdecode(row.path)), row.size, row.mtime_ns)

@@ -30,6 +30,12 @@ def finished(connection: Connection, channel: str, keys: Iterable[int]) -> set[U
     return {Unit(*row) for batch in batches(keys) for row in connection.execute(query.where(work.c.video.in_(batch)))}
 
 
+def covered(connection: Connection, channel: str, generation: int, **wanted: str) -> set[int]:
+    """The videos that have a unit in `generation`, with any `digest` or `fingerprint` that is given."""
+    query = sql.select(work.c.video).filter_by(channel=channel, generation=generation, **wanted)
+    return set(connection.scalars(query))
+
+
 def record(connection: Connection, unit: Unit) -> None:
     upsert(connection, work, [vars(unit)])
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 tables = MetaData()
 _Bytewise = Text().with_variant(Text(collation="C"), "postgresql")  # SQLite's order, whatever the server's locale
@@ -93,6 +93,8 @@ generations = Table(
     tables,
     Column("id", _Id, primary_key=True),
     *_required(channel=Text, active=Boolean, encoder=JSON, noise=LargeBinary, captions=LargeBinary),
+    # If not active: the revision of the switch that replaced it, 0 if it was rolled back, or none while it is built.
+    Column("retired", BigInteger),
     sqlite_autoincrement=True,
 )
 

@@ -24,6 +24,9 @@ class VectorIndex(Protocol):
     def rebuild(self, generation: Generation) -> int:
         """Discard the index and write it again from the catalog. Returns the number of vectors."""
 
+    def drop(self, generation: Generation) -> None:
+        """Free what it holds of a generation that answers no search."""
+
     def close(self) -> None: ...
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
+from reelseek.places import encoded, located
 from reelseek.store.files import under
 from reelseek.store.schema import attributes, channels, lines, paths, videos
 from reelseek.store.statements import among, batches
@@ -62,7 +63,7 @@ def keys_after(connection: Connection, after: int, limit: int | None) -> Sequenc
 
 def named(connection: Connection, name: str, path: Path) -> Sequence[int]:
     """The video at `path`, or else those whose id starts with `name`."""
-    at_path = connection.scalars(sql.select(paths.c.video).where(paths.c.path == os.fsencode(path))).all()
+    at_path = connection.scalars(sql.select(paths.c.video).where(paths.c.path == encoded(path))).all()
     if at_path or len(name) < 6 or not (name.isascii() and name.isalnum()):
         return at_path
     starts_so = (videos.c.video_id >= name) & (videos.c.video_id <= f"{name}g")
@@ -90,7 +91,7 @@ def matching(connection: Connection, wanted: Filter, video_ids: Sequence[str] | 
         conditions.append(videos.c.id.in_(sql.select(table.c.video).where(*where)))
 
     if wanted.folders:
-        has(paths, sql.or_(*(under(Path(folder)) for folder in wanted.folders)))
+        has(paths, sql.or_(*(under(located(folder)) for folder in wanted.folders)))
     if wanted.language:
         has(channels, channels.c.language == wanted.language)
     if wanted.min_duration_s is not None:

@@ -76,6 +76,10 @@ class MilvusIndex:
                 writer.await_graph(written)
         return written
 
+    def drop(self, generation: Generation) -> None:
+        with self._writer(generation) as writer:
+            writer.drop()
+
     def behind(self, generation: Generation) -> int:
         """The number of vectors that Milvus has yet to be given."""
         mark = self.collection(generation).mark()

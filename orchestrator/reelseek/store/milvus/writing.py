@@ -41,8 +41,11 @@ class Writer:
         written, mark = self._apply_all(mark)
         return self.rebuild() if count and not self._adds_up(mark) else written
 
-    def rebuild(self) -> int:
+    def drop(self) -> None:
         self.client.drop_collection(self.collection.name, timeout=_CALL_S)
+
+    def rebuild(self) -> int:
+        self.drop()
         self.collection.create(self.client, _LOAD_S)
         return self._apply_all(Change())[0]
 
