@@ -13,7 +13,7 @@ from benchmarks.measure import heading, reelseek, seconds
 from reelseek import Library
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import load_settings
-from stack.cluster import Node
+from stack.cluster import TOKEN, Node
 
 
 class Watched(LocalEngine):
@@ -48,6 +48,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
+    os.environ.update(TOKEN)
     heading("ray", "openvino")
     with tempfile.TemporaryDirectory() as scratch, Node.temporary() as head:
         busy(folder, Path(scratch, "watched"))

@@ -1,10 +1,14 @@
 """A Ray cluster on this machine: a head, and a worker node that can be killed."""
 
+import secrets
 import signal
 import sys
 from pathlib import Path
 
 from stack.server import Server, free_port
+
+TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+"""What a driver needs in its environment too."""
 
 
 class Node(Server):
@@ -38,7 +42,7 @@ class Node(Server):
             *ports,
             *options,
         ]
-        self.spawn(command, {"PYTHONUNBUFFERED": "1"})
+        self.spawn(command, {"PYTHONUNBUFFERED": "1", **TOKEN})
 
     def is_ready(self) -> bool:
         return "Ray runtime started" in self.log.read_text(errors="replace")

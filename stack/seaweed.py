@@ -54,6 +54,7 @@ class Seaweed(Server):
                 _HOME / "bin/weed",
                 "server",
                 "-dir=.",
+                "-volume.max=100",
                 "-master.telemetry=false",
                 "-ip=127.0.0.1",
                 "-master.volumeSizeLimitMB=64",

@@ -9,7 +9,7 @@ import pytest
 
 from examples.studio import ball, boat, film, night, snowman, titled, write
 from reelseek import Library
-from stack.cluster import Node
+from stack.cluster import TOKEN, Node
 from tests.conftest import COMMAND, run
 
 pytestmark = pytest.mark.stack
@@ -17,7 +17,11 @@ pytestmark = pytest.mark.stack
 CHANNELS = "description,visual,screen,speech"
 
 
-def test_two_nodes_give_the_library_that_one_process_gives_though_one_is_killed(videos, library, tmp_path, engine):
+def test_two_nodes_give_the_library_that_one_process_gives_though_one_is_killed(
+    videos, library, tmp_path, engine, monkeypatch
+):
+    for name, value in TOKEN.items():
+        monkeypatch.setenv(name, value)
     for number in range(20):
         scene = titled((ball, boat, night, snowman)[number % 4], f"Take {100 + number}")
         write(videos / f"more/{number}.mp4", film((scene, 8), fps=2), fps=2)

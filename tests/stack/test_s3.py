@@ -42,7 +42,7 @@ def test_a_bucket_is_indexed_like_a_folder_and_only_what_changes_is_done_again(s
 
     client.put(str(write(tmp_path / "new.mp4", film((night, 2)))), f"{root}/v3.mp4")
     assert (library.index(root).indexed, library.video(f"{root}/v3.mp4").duration_s) == (1, 2)
-    with Library(library.settings.library, engine=library.engine, frame_interval_s=10) as changed:
+    with Library(library.settings.library, engine=library.engine, frame_interval_s=2) as changed:
         assert (changed.reindex().switched, names(library.search("a red ball"))[0]) == (True, "v1.mp4")
     assert library.remove(f"{root}/v1.mp4") == [f"{root}/v1.mp4"]
 

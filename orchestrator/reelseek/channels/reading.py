@@ -47,8 +47,7 @@ class Reader:
         self._due_s = min(_STEP_S, media.duration_s) / 2  # many videos fade in from black
         self._alert_until_s = _STEP_S
         self._passed: Sight | None = None
-        # A large picture has finer text, and costs so much more to decode that a wider glance adds little.
-        self._side = self._glance = _WIDE_GLANCE if self._native >= _CLOSER else _GLANCE
+        self._side = _GLANCE
         self._last_glance: Pixels | None = None
         self._last_picture: Pixels | None = None
         self._lines: list[Writing] = []
@@ -70,11 +69,12 @@ class Reader:
         return not self.pages and time_s >= self._media.duration_s
 
     def _look(self, sight: Sight) -> None:
-        glance, read = sight.picture(self._size(self._glance)), 0
+        glance, read = sight.picture(self._size(_GLANCE)), 0
         is_still = self._last_glance is not None and not _differ(glance, self._last_glance)
         if not (is_still and self._settled):
-            # A picture that stays is worth one look for smaller text.
-            side = max(self._side, (_CLOSER if self._lines else _CLOSE) if is_still else 0)
+            # A picture that stays is worth one look for smaller text. So, every other time, is a large picture.
+            is_wide = self._native >= _CLOSER and (sight.time_s < self._alert_until_s or len(self.pages) % 2)
+            side = max(self._side, (_CLOSER if self._lines else _CLOSE) if is_still else _WIDE_GLANCE * is_wide)
             if not is_still or self._size(side) != self._size(self._side):
                 read = self._read(sight, side, glance)
             self._last_glance, self._settled = glance, is_still
@@ -89,7 +89,7 @@ class Reader:
         """Bring the lines up to date, and return how many had to be read."""
         boxes = self._find(sight, side, glance)
         if not len(boxes):
-            self._lines, self._side = [], self._glance
+            self._lines, self._side = [], _GLANCE
             return 0
         picture = sight.picture(self._size(_FULL))
         places = [Writing(*box.min(0).astype(int).tolist(), *box.max(0).astype(int).tolist()) for box in boxes]
@@ -102,13 +102,13 @@ class Reader:
             known[at] = replace(places[at], text=tidy(text) if is_text else "")
         self._lines, self._last_picture = [line for line in known if line], picture
         if not any(line.text for line in self._lines):
-            self._side = self._glance
+            self._side = _GLANCE
         return len(fresh)
 
     def _find(self, sight: Sight, side: int, glance: Pixels) -> Floats:
         """Boxes in the full picture, from the smallest picture in which they are legible."""
         size, full = self._size(side), self._size(_FULL)
-        found = self._engine.find_text(glance if side == self._glance else sight.picture(size))
+        found = self._engine.find_text(glance if side == _GLANCE else sight.picture(size))
         boxes: Floats = found * np.divide(full, size, dtype=np.float32)
         widths, heights = np.linalg.norm(boxes[:, [1, 3]] - boxes[:, :1], axis=2).T
         is_line = np.maximum(widths, heights) > _OBLONG * np.minimum(widths, heights)

@@ -42,16 +42,17 @@ class Screen:
     def watch(self, source: Source, seen: Iterator[Sight]) -> Iterator[Sight]:
         """Read along with another channel up to the first word, so that a video with none is decoded only once."""
         reader = Reader(self._engine, source.media)
-        try:
-            for sight in seen:
-                yield sight
-                reader.see(sight)
-                if reader.has_text:
-                    break
-            else:
-                reader.catch_up(source.media.duration_s)
-                if not reader.has_text:
-                    self._blank.add((source.key, source.paths[0]))
-        except ModelError:
-            pass  # `extract` will meet it too, and report it for the right channel
-        yield from seen
+        with read_ahead(seen, depth=2) as ready:
+            try:
+                for sight in ready:
+                    yield sight
+                    reader.see(sight)
+                    if reader.has_text:
+                        break
+                else:
+                    reader.catch_up(source.media.duration_s)
+                    if not reader.has_text:
+                        self._blank.add((source.key, source.paths[0]))
+            except ModelError:
+                pass  # `extract` will meet it too, and report it for the right channel
+            yield from ready

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 
@@ -48,7 +49,7 @@ def bars() -> Iterator[Callable[[str, float, float], None]]:
 def resumable() -> Iterator[Callable[[str, float, float], None]]:
     """Bars for work that Ctrl-C does not lose."""
     try:
-        with bars() as progress:
+        with contextlib.redirect_stdout(sys.stderr), bars() as progress:  # Ray prints its warnings
             yield progress
     except KeyboardInterrupt:
         warn("Stopped. Finished work is kept; run the command again to go on.")

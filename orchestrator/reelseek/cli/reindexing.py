@@ -1,5 +1,6 @@
 """The command that changes a library's models."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -35,7 +36,7 @@ def reindex(
     models = {"visual_model": visual_model, "text_model": text_model, "sound_model": sound_model}
     if (dry_run or any(models.values())) + rollback + drop_old + vectors_only > 1:
         raise UsageError("--rollback, --drop-old and --vectors-only each stand alone, with no model and no --dry-run.")
-    with open_library(folder, create=False, **models) as library, resumable() as progress:
+    with open_library(folder, create=False, **models) as library:
         if vectors_only:
             written = library.rebuild_vectors()
             _print({"vectors": written}, [f"{name}: {count} vectors" for name, count in written.items()], as_json)
@@ -45,10 +46,9 @@ def reindex(
             lines = [f"{channel}: dropped the vectors of {model}" for channel, model in dropped]
             _print({"dropped": dropped}, lines or ["There are no old vectors."], as_json)
             return
-        if rollback:
-            done = library.roll_back(ray=ray, progress=progress)
-        else:
-            done = library.reindex(dry_run=dry_run, ray=ray, progress=progress)
+        with resumable() as progress:
+            change = library.roll_back if rollback else partial(library.reindex, dry_run=dry_run)
+            done = change(ray=ray, progress=progress)
     for failure in done.failed:
         warn(f"{short(failure.path)}: {failure.reason}")
     _print(done, _lines(done, went_back=rollback), as_json)

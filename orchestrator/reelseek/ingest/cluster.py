@@ -5,7 +5,7 @@ import itertools
 import logging
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -26,16 +26,22 @@ _VIDEOS_A_ROUND = 20_000  # their tasks are all in memory
 _BLOCK_S = 240
 _BLOCKS_AN_ACTOR = 4
 _TRIES = 3
+# While one block's last video ends, the next block keeps the model busy.
+_OVERLAP = {
+    "max_tasks_in_flight_per_actor": 2,
+    "max_concurrent_calls_per_actor": 2,
+    "enable_true_multi_threading": True,
+}
 _NOT_SENT = {"library", "model_cache", "api_key", "database_url", "milvus_uri", "milvus_token"}
 
 _Work = dict[int, dict[str, Task]]
 """By video, then by channel. One actor has all of a video, so that channels can share its decoding."""
-_Done = list[tuple[int, str, list[Product], ReelseekError | None]]
+_Result = tuple[int, str, list[Product], ReelseekError | None]
 
 
 class _Actor:
-    def __init__(self, given: Mapping[str, Any], targets: Mapping[str, Target]) -> None:
-        settings = load_settings(**given)
+    def __init__(self, given: Mapping[str, Any], fetch_targets: Callable[[], Mapping[str, Target]]) -> None:
+        settings, targets = load_settings(**given), fetch_targets()
         self._engine, self._targets = open_engine(settings), targets
         self._channels = {one.name: one for one in lineup(settings, self._engine, LanguageModels(settings), targets)}
 
@@ -44,8 +50,8 @@ class _Actor:
         ended = run_each("", dict.fromkeys(work, 1), lambda key, reached: self._video(work[key], reached), unwatched)
         return {"done": [pickle.dumps([one for _, done, _ in ended for one in done or ()])]}
 
-    def _video(self, tasks: Mapping[str, Task], reached: Reached) -> _Done:
-        done: _Done = []
+    def _video(self, tasks: Mapping[str, Task], reached: Reached) -> list[_Result]:
+        done: list[_Result] = []
         for name, task in tasks.items():
             products, error = list[Product](), None
             try:
@@ -105,18 +111,29 @@ class OnRay:
         )
         yield from ((stages, key, lost) for (key, _), stages in waiting.items())
 
-    def _performed(
-        self, work: _Work, targets: Mapping[str, Target]
-    ) -> Iterator[tuple[int, str, list[Product], ReelseekError | None]]:
-        count, each = self._actors()
-        blocks = [{"work": pickle.dumps(block)} for block in _blocks(work, count * _BLOCKS_AN_ACTOR)]
+    def _performed(self, work: _Work, targets: Mapping[str, Target]) -> Iterator[_Result]:
+        """What is lost with a worker goes round again, a video to a block, so that one which kills workers is alone."""
+        left = dict(work)
+        for attempt in range(_TRIES):
+            count, each = self._actors()
+            blocks = _blocks(left, count * _BLOCKS_AN_ACTOR) if attempt == 0 else ({key: left[key]} for key in left)
+            for result in self._mapped(list(blocks), targets, count, each, overlap=not attempt):
+                left.pop(result[0], None)
+                yield result
+            if not left:
+                return
+
+    def _mapped(
+        self, work: list[_Work], targets: Mapping[str, Target], count: int, each: dict[str, float], *, overlap: bool
+    ) -> Iterator[_Result]:
+        blocks = [{"work": pickle.dumps(block)} for block in work]
         given = self.settings.model_dump(exclude=_NOT_SENT, exclude_unset=True)
         mapped = self.ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
             _Actor,
             batch_size=None,
-            fn_constructor_args=(given, targets),
-            compute=self.ray.data.ActorPoolStrategy(size=min(count, len(blocks)), max_tasks_in_flight_per_actor=2),
-            max_task_retries=_TRIES,
+            fn_constructor_args=(given, partial(self.ray.get, self.ray.put(targets))),
+            compute=self.ray.data.ActorPoolStrategy(size=min(count, len(blocks)), **_OVERLAP if overlap else {}),
+            ray_remote_args_fn=lambda: {"max_task_retries": 0},
             **each,
         )
         for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
@@ -145,7 +162,7 @@ def on_ray(address: str, settings: Settings) -> Iterator[OnRay]:
         if not ray.is_initialized():
             try:
                 ray.init(address, logging_level="error", log_to_driver=False, include_dashboard=False)
-            except (ConnectionError, ValueError) as error:
+            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise UsageError(f"Ray cannot be reached at {address}: {error}") from error
             connection.callback(ray.shutdown)
         context = ray.data.DataContext.get_current()
