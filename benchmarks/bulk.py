@@ -47,12 +47,13 @@ def busy(folder: Path, work: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--channels", default="visual,screen", help="for the comparison with Ray")
+    folder, channels = vars(parser.parse_args()).values()
     os.environ.update(TOKEN)
     heading("ray", "openvino")
     with tempfile.TemporaryDirectory() as scratch, Node.temporary() as head:
         busy(folder, Path(scratch, "watched"))
-        index = "index", folder, "--channels", "visual", "--library"
+        index = "index", folder, "--channels", channels, "--library"
         here_s = seconds(lambda: reelseek(*index, Path(scratch, "here")))
         head.cores = os.cpu_count()
         head.start()

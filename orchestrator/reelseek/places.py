@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 from reelseek.errors import UsageError
 
@@ -45,6 +45,12 @@ def objects(folder: Path) -> Iterator[tuple[Path, tuple[int, int]]]:
     for name, info in sorted(_ask(folder, "find", detail=True).items()):
         if not name.endswith("/"):
             yield located(_SCHEME + name), _status(info)
+
+
+def opened(path: Path) -> IO[bytes]:
+    """A remote object, to be read by range."""
+    file: IO[bytes] = _ask(path, "open")
+    return file
 
 
 def is_gone(name: str) -> bool:

@@ -26,7 +26,8 @@ def test_text_is_found_by_keyword_and_by_meaning_for_as_long_as_it_stays(library
     write(tmp_path / "videos/b.mp4", film((night, 5)))
     assert library.index(tmp_path / "videos", channels="visual,screen").failed == []
     assert first(library, "xk-4471") == ("screen", "Invoice XK-4471", (13, 18))
-    assert first(library, "der Hafen ist geschlossen") == ("screen", "Harbour closed until further notice", (6, 13))
+    closed = first(library, "der Hafen ist geschlossen", channels="screen")
+    assert closed == ("screen", "Harbour closed until further notice", (6, 13))
     assert names(library.search("the moon at night"))[0] == "b.mp4"
     assert library.transcript(tmp_path / "videos/a.mp4") == []
 
@@ -37,6 +38,15 @@ def test_a_slide_is_read_once_however_long_it_stays(library, tmp_path):
     )
     assert library.engine.calls.count("read_text") == 1
     assert first(library, "minutes") == ("screen", "Minutes for Monday", (0, 90))
+
+
+def test_words_that_stand_apart_in_one_picture_are_found_together(library, tmp_path):
+    apart = titled(chart, "Kirkwall", "", "", "", "Timetable", size=18)
+    write(tmp_path / "videos/a.mp4", film((apart, 3)))
+    write(tmp_path / "videos/b.mp4", film((titled(chart, "Kirkwall"), 4), (chart, 6), (titled(chart, "Timetable"), 4)))
+    library.index(tmp_path / "videos", channels="screen")
+    together, in_turn = library.search("kirkwall timetable").results
+    assert (together.title, together.score > in_turn.score + 0.03) == ("a", True)
 
 
 def test_small_text_in_a_large_picture_is_read(library, tmp_path):

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from benchmarks import random_qwen
 from examples.studio import applause, ball, boat, film, night, picture, siren, write
 from reelseek import Library
 from reelseek.retrieval.calibration import TEXT_TO_FRAMES
@@ -15,14 +14,14 @@ def odds(scored):
     return np.log(scored.score / (1 - scored.score))
 
 
-def test_v_agent_scores_the_mean_of_two_cosines_and_reranks(tmp_path, model):
-    encoder = str(random_qwen.save_tiny(tmp_path / "varco", generation=2))
+def test_v_agent_scores_the_mean_of_two_cosines_and_reranks(tmp_path, model, rival):
+    encoder = rival["visual_model"]
     videos = tmp_path / "videos"
     german(videos, list(ENGLISH) * 4)
     write(videos / "b.mp4", film((night, 4), (ball, 4)), tags={"title": "Nehmen Sie den Bus."})
     model.script |= {"Translations": translate, "Ranking": lambda given: {"videos": [{"video": 2, "summary": "It."}]}}
     settings = {"preset": "v-agent", "channels": "visual,document", "llm_url": model.url, "llm_model": "m"}
-    with Library(tmp_path / "library", visual_model=encoder, model_cache=tmp_path, **settings) as library:
+    with Library(tmp_path / "library", **rival, **settings) as library:
         engine, shown = library.engine, {}
         embed = engine.embed_footage
 

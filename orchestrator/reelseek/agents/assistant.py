@@ -64,6 +64,7 @@ class Assistant:
 
         async def search(query: Query) -> Results:
             nonlocal is_warm
+            query = replace(query, channels=self._settings.search_channels or None)
             if is_warm:
                 return await self._searcher.search_async(query, Stopwatch())
             found = await asyncio.to_thread(self._searcher.search, query)  # loading a model may outlast the deadline

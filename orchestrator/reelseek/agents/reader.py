@@ -10,7 +10,7 @@ from reelseek.agents.quoting import own_words
 from reelseek.agents.salience import salient
 from reelseek.agents.state import Request, Routing
 from reelseek.agents.steps import Note
-from reelseek.errors import InputError
+from reelseek.errors import ReelseekError
 from reelseek.llm import content
 from reelseek.llm.client import LanguageModelError, Shape
 from reelseek.media import excerpts
@@ -85,12 +85,13 @@ class Reader:
         return [_Material(lines, self._media(frames, Span(0, self._video.duration_s), hit))]
 
     def _media(self, frames: Sequence[Frame], span: Span, moment: Span | None) -> list[tuple[Span, content.Part]]:
-        path, middle_s = located(self._video.path), _middle(moment or span)
+        middle_s = _middle(moment or span)
         within = [frame for frame in frames if span.start_s <= _middle(frame) < span.end_s]
         at_match = [frame for frame in within if moment and frame.start_s <= middle_s < frame.end_s]
         chosen = {_middle(frame): frame for frame in (*salient(within, _FRAMES), *at_match)}
         media: list[tuple[Span, content.Part]] = []
-        with contextlib.suppress(InputError):  # a file that is missing keeps its index
+        with contextlib.suppress(ReelseekError):  # a file that is out of reach keeps its index
+            path = located(self._video.path)
             media += ((chosen[at_s], content.picture(jpeg)) for at_s, jpeg in excerpts.jpegs(path, sorted(chosen)))
             start_s = max(middle_s - _SOUND_S / 2, span.start_s)
             heard = Span(start_s, min(start_s + _SOUND_S, span.end_s))

@@ -5,7 +5,8 @@ import itertools
 import logging
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,8 +41,8 @@ _Result = tuple[int, str, list[Product], ReelseekError | None]
 
 
 class _Actor:
-    def __init__(self, given: Mapping[str, Any], fetch_targets: Callable[[], Mapping[str, Target]]) -> None:
-        settings, targets = load_settings(**given), fetch_targets()
+    def __init__(self, given: Mapping[str, Any], targets: Mapping[str, Target]) -> None:
+        settings = load_settings(**given)
         self._engine, self._targets = open_engine(settings), targets
         self._channels = {one.name: one for one in lineup(settings, self._engine, LanguageModels(settings), targets)}
 
@@ -131,9 +132,9 @@ class OnRay:
         mapped = self.ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
             _Actor,
             batch_size=None,
-            fn_constructor_args=(given, partial(self.ray.get, self.ray.put(targets))),
+            fn_constructor_args=(given, targets),
             compute=self.ray.data.ActorPoolStrategy(size=min(count, len(blocks)), **_OVERLAP if overlap else {}),
-            ray_remote_args_fn=lambda: {"max_task_retries": 0},
+            max_task_retries=0,  # Ray's default is for ever
             **each,
         )
         for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
@@ -154,6 +155,8 @@ class OnRay:
 def on_ray(address: str, settings: Settings) -> Iterator[OnRay]:
     """A connection that the program has already made is used as it is."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else bounds a task's retries
     try:
         import ray.data
     except ImportError as error:

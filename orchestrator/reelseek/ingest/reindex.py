@@ -1,5 +1,6 @@
 """Building new generations while the old ones answer, and switching between them in one step."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from reelseek.store.vector_index import VectorIndex
 from reelseek.types import Change, Encoder, Failure, Generation, Reindexed
 
 _FRAME_SETTINGS = {"frame_interval_s", "exact_frames", "video_frames"}
+_TEXT_TRIES = 3
 _MISSING = "it is missing or has changed. Run `reelseek index` on it when it is back."
 
 _Failed = dict[tuple[str, int], ReelseekError]
@@ -136,7 +138,7 @@ class Reindexer:
         building = {
             move: NextStages(self.catalog, self.engine, move.channel, self.settings, move.new) for move in moves
         }
-        while moves:
+        for turn in itertools.count(1) if moves else ():
             due: dict[Stages, list[Source]] = {}
             for move, stages in building.items():
                 name = move.channel.name
@@ -147,7 +149,9 @@ class Reindexer:
                 (one.channel.name, key): error for one, key, error in failures(self.vectors, due, runner, progress)
             }
             failed = {
-                (move.channel.name, key): error for move in moves for key, error in self._left(move, failed).items()
+                (move.channel.name, key): error
+                for move in moves
+                for key, error in self._left(move, failed, turn).items()
             }
             if not self._may_switch(moves, failed):
                 break
@@ -157,11 +161,11 @@ class Reindexer:
                 return Reindexed(changes, switched=True, failed=self._listed(failed))
         return Reindexed(changes, switched=False, failed=self._listed(failed))
 
-    def _left(self, move: _Move, failed: _Failed) -> dict[int, ReelseekError]:
+    def _left(self, move: _Move, failed: _Failed, turn: int) -> dict[int, ReelseekError]:
         """Without the videos that were removed meanwhile. Text that was replaced is tried again."""
-        is_text, name = isinstance(move.channel, TextChannel), move.channel.name
+        again, name = isinstance(move.channel, TextChannel) and turn < _TEXT_TRIES, move.channel.name
         errors = {key: failed[name, key] for key in self._lacking(move) if (name, key) in failed}
-        return {key: error for key, error in errors.items() if not (is_text and isinstance(error, InputError))}
+        return {key: error for key, error in errors.items() if not (again and isinstance(error, InputError))}
 
     def _may_switch(self, moves: Sequence[_Move], failed: _Failed) -> bool:
         """A bad file is skipped. A model that fails is not, nor a disk that has taken most of the files with it."""

@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from reelseek.errors import InputError
-from reelseek.places import is_remote
+from reelseek.places import is_remote, opened
 
 # Only formats that hold their own data. A playlist named .mp4 would have FFmpeg open other files, or URLs.
 _FORMATS = (
@@ -33,7 +33,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
         with (
-            path.open("rb") if is_remote(path) else contextlib.nullcontext(f"file:{path}") as file,
+            opened(path) if is_remote(path) else contextlib.nullcontext(f"file:{path}") as file,
             av.open(file, "r", container_options=options, metadata_errors="replace") as container,
         ):
             yield container

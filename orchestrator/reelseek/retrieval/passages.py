@@ -1,5 +1,6 @@
 """Scoring passages by meaning and by keyword."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +19,8 @@ from reelseek.store.vector_index import VectorIndex
 from reelseek.types import Floats, Generation, Ints, Span
 
 _BUDGET = 48
+_PAIRED = 12
+_APART = 0.8
 _JOIN_GAP_S = 2.0
 _JOIN_ODDS = 1.0
 
@@ -73,8 +76,18 @@ class PassageScorer:
     def _add(self, keys: Iterable[int]) -> None:
         self._score(candidates.passages_by_key(self._connection, self._generation_id, keys))
 
-    def _score(self, rows: Sequence[PassageRow]) -> None:
+    def _keyword_shares(self, rows: Sequence[PassageRow]) -> Floats:
+        """A query's words may stand apart at one time, as in a slide's title and its body."""
         shares = np.array([self._bm25.score(row.terms) for row in rows], np.float32)
+        best = [(at, rows[at]) for at in np.argsort(-shares)[:_PAIRED].tolist() if shares[at] > 0]
+        for (at, one), (_, other) in itertools.combinations(best, 2):
+            if one.video == other.video and max(one.start_s, other.start_s) < min(one.end_s, other.end_s) < math.inf:
+                both = " ".join(dict.fromkeys(f"{one.terms} {other.terms}".split()))
+                shares[at] = max(shares[at], _APART * self._bm25.score(both))
+        return shares
+
+    def _score(self, rows: Sequence[PassageRow]) -> None:
+        shares = self._keyword_shares(rows)
         by_keyword = np.where(shares > 0, KEYWORDS.odds(shares), -np.inf)
         by_meaning = np.full(len(rows), -np.inf)
         if self._meaning and (embedded := {at: row.vector for at, row in enumerate(rows) if row.vector}):
