@@ -16,7 +16,7 @@ def read(folder, text, encoding="utf-8", name="q.csv", **more):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("query,video,start_s,end_s\nun café,a.mp4,61.5,70\n", "utf-8"),
+        ("query,video,start_s,end_s\nun café,a.mp4,61.5,7.0E+01\n", "utf-8"),
         ("sep=;\r\n Query ;VIDEO;Start;End;;\r\n;;;;;\r\n\r\nun café ;a.mp4;61,5;70;;\r\n;;;;;\r\n", "utf-8-sig"),
         ("Query\tFile\tStart_s\tEnd_s\r\nun café\ta.mp4\t1:01.5\t0:01:10\r\n", "utf-16"),
         ('{"Query": "un cafe\\u0301", "file": "a.mp4", "start_s": 61.5, "end_s": 70}\n\n', "utf-8"),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from reelseek.store.contents import Frame
 
 _CANDIDATES = 75
-GAMMA = 2.0
+GAMMA = 1.0
 """The paper's 20 picks nearly evenly, whatever is shown. benchmarks/salience.py compares them."""
 
 

@@ -16,7 +16,7 @@ _QUERY = ("query", "sentence", "question", "caption", "text")
 _ID = ("query_id", "qid", "key", "id")
 _VIDEO = ("video", "file", "path", "file_name", "filename", "video_id", "doc_id")
 _START, _END = ("start_s", "start"), ("end_s", "end")
-_CLOCK = re.compile(r"(?:\d+:){0,2}\d+(?:[.,]\d+)?")
+_CLOCK = re.compile(r"(?:\d+:){0,2}\d+(?:[.,]\d+)?(?:[eE][+-]?\d\d?)?")
 _NUMBERING = re.compile(r"(?:^|(?<=[.!?]\s))\s*(?:step )?\d+[.):]\s+|\n", re.I)
 
 

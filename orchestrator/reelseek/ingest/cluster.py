@@ -156,7 +156,6 @@ def on_ray(address: str, settings: Settings) -> Iterator[OnRay]:
     """A connection that the program has already made is used as it is."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
-    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else bounds a task's retries
     try:
         import ray.data
     except ImportError as error:
@@ -168,6 +167,7 @@ def on_ray(address: str, settings: Settings) -> Iterator[OnRay]:
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise UsageError(f"Ray cannot be reached at {address}: {error}") from error
             connection.callback(ray.shutdown)
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else bounds a task's retries
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         context.max_errored_blocks = -1  # a file that crashes the decoder must not end the run
