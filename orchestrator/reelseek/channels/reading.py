@@ -112,11 +112,11 @@ class Reader:
         boxes: Floats = found * np.divide(full, size, dtype=np.float32)
         widths, heights = np.linalg.norm(boxes[:, [1, 3]] - boxes[:, :1], axis=2).T
         is_line = np.maximum(widths, heights) > _OBLONG * np.minimum(widths, heights)
-        if not len(boxes := boxes[is_line]):
-            return boxes
+        if not is_line.any():
+            return found[:0]
         share = np.quantile(np.minimum(widths, heights)[is_line], 0.25) / max(full)
         self._side = next((wider for wider in (_CLOSE, _CLOSER) if wider * share >= _LEGIBLE), _FULL)
-        return self._find(sight, self._side, glance) if self._size(self._side) > size else boxes
+        return self._find(sight, self._side, glance) if self._size(self._side) > size else boxes[is_line]
 
     def _unchanged(self, place: Writing, picture: Pixels) -> Writing | None:
         within = slice(place.top, place.bottom), slice(place.left, place.right)
