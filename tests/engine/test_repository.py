@@ -13,7 +13,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from reelseek import UsageError
 from reelseek.engine.address import Address
-from reelseek.engine.repository import ROLES, VOICE, served_name
+from reelseek.engine.repository import ROLES, SCREEN, VOICE, served_name
 from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL
 from tests.conftest import run
 
@@ -62,7 +62,7 @@ def test_the_wheel_holds_the_repository(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     assert run("export", "repository", tmp_path / "ours").returncode == 0
     templates = tmp_path / "site/reelseek/engine/model_repository"
-    assert {path.name for path in templates.iterdir()} == {*ROLES, VOICE}
+    assert {path.name for path in templates.iterdir()} == {*ROLES, SCREEN, VOICE}
     with (templates / "voice/config.pbtxt").open("a") as config:
         config.write("# from the wheel")
     run("export", "repository", tmp_path / "theirs", env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})

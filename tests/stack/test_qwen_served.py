@@ -49,7 +49,7 @@ def test_qwen_in_triton_ranks_as_transformers_does(clips, milvus, tmp_path, monk
     settings = {"visual_model": model, "channels": "visual", "exact_frames": True}
     with Triton.temporary() as triton:
         done = run("export", "repository", triton.repository, "--model", model, "--runtime", runtime, "--json")
-        assert done.returncode == 0 and len(json.loads(done.stdout)["models"]) == 3, done.stderr
+        assert done.returncode == 0 and len(json.loads(done.stdout)["models"]) == 4, done.stderr
         triton.start()
         servers = {"triton_url": triton.url, "milvus_uri": milvus.url}
 

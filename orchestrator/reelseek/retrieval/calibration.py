@@ -22,6 +22,8 @@ class FrameScale(Scale):
     """How much of a frame's baseline is taken off, since some frames match almost any caption."""
     noise_border: float
     """A query that lies closer than this to random letters loses as much from every score."""
+    least_drop: float = 0.03
+    """Neighbours that fit within this of the best frame belong to its moment, whatever surrounds them."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class PassageScale(Scale):
 _QWEN = ("qwen2-vl", "qwen3-vl")  # estimates, which no real weights have checked
 TEXT_TO_FRAMES = {
     "siglip": FrameScale(border=0.055, slope=60, temperature=0.05, baseline_share=0.7, noise_border=0.9),
-    "clap": FrameScale(border=0.18, slope=10, temperature=0.05, baseline_share=0.7, noise_border=0.3),
+    "clap": FrameScale(border=0.18, slope=10, temperature=0.05, baseline_share=0.7, noise_border=0.3, least_drop=0.2),
     **dict.fromkeys(_QWEN, FrameScale(border=0.4, slope=14, temperature=0.05, baseline_share=0, noise_border=1)),
 }
 IMAGE_TO_FRAMES = {

@@ -20,7 +20,6 @@ _BUDGET = 128
 _LIKENESS = 0.3  # how much looking like the best frame counts, beside matching the query
 _NEARBY_FRAMES = 12
 _REACH = 0.58  # of the drop from the best frame to its surroundings
-_LEAST_DROP = 0.03
 
 # Once a block this large has been freed, glibc keeps that much for reuse. Otherwise it hands each search's few
 # megabytes back to the kernel, and faulting them in again is a quarter of the search.
@@ -59,17 +58,18 @@ class FrameScorer:
     def tighten(self, match: Match) -> Span:
         # A video's segments are stored in order, so its neighbours have the keys next to its own.
         def run(step: int) -> list[_Frames]:
-            keys = [match.key]
-            while (near := self.matches.get(keys[-1] + step)) and near.video == match.video:
-                keys.append(near.key)
-            return [self._frames_of(key) for key in keys[1:]]
+            chain = [match]
+            while (near := self.matches.get(chain[-1].key + step)) and _touch(near, chain[-1]):
+                chain.append(near)
+            return [self._frames_of(near.key) for near in chain[1:]]
 
         before, own = run(-1)[::-1], self._frames_of(match.key)
         parts = [*before, own, *run(1)]
         peak = sum(len(part.relevance) for part in before) + int(own.relevance.argmax())
         best = own.vectors[own.relevance.argmax()]
         fit = np.concatenate([part.relevance + _LIKENESS * np.vecdot(part.vectors, best) for part in parts])
-        return span_around(peak, fit, np.concatenate([*(part.edges_s[:-1] for part in parts), parts[-1].edges_s[-1:]]))
+        edges_s = np.concatenate([*(part.edges_s[:-1] for part in parts), parts[-1].edges_s[-1:]])
+        return span_around(peak, fit, edges_s, self._scale.least_drop)
 
     def _frames_of(self, key: int) -> _Frames:
         row, part, vectors, relevance = self._frames[key]
@@ -101,10 +101,17 @@ class FrameScorer:
             self._frames[row.key] = row, part, vectors, relevance
 
 
-def span_around(peak: int, fit: Floats, edges_s: NDArray[np.float64]) -> Span:
+def _touch(a: Match, b: Match) -> bool:
+    """Sounds have gaps between them, where there was silence or speech."""
+    return a.video == b.video and max(a.start_s, b.start_s) - min(a.end_s, b.end_s) < 0.01
+
+
+def span_around(
+    peak: int, fit: Floats, edges_s: NDArray[np.float64], least_drop: float = FrameScale.least_drop
+) -> Span:
     """The stretch around frame `peak` that gains most by holding frames that fit, against those that do not."""
     nearby = np.sort(fit[max(peak - _NEARBY_FRAMES, 0) : peak + _NEARBY_FRAMES + 1])
-    drop = max(_REACH * (fit[peak] - nearby[(len(nearby) - 1) // 4]), _LEAST_DROP)
+    drop = max(_REACH * (fit[peak] - nearby[(len(nearby) - 1) // 4]), least_drop)
     gains = (fit - fit[peak] + drop) * np.diff(edges_s)
     back, on = (int(np.concatenate([[0], side]).cumsum().argmax()) for side in (gains[:peak][::-1], gains[peak + 1 :]))
     return Span(float(edges_s[peak - back]), float(edges_s[peak + 1 + on]))
