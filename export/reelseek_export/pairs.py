@@ -1,6 +1,5 @@
 """Training data: a user's videos with their texts, or ShareGPTVideo's preferences."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from PIL import Image
 from reelseek.errors import InputError
 from reelseek.media.chunks import even_frames
 from reelseek.media.probe import probe
-from reelseek.media.tables import Row, read_rows
+from reelseek.media.tables import first_cell, read_rows
 from reelseek.text import tidy
 from reelseek.types import Encoder, Media, Pixels
 
@@ -58,9 +57,10 @@ def read_pairs(table: Path, videos: Path, encoder: Encoder) -> tuple[list[Pair],
     """With the videos that cannot be read, which are left out."""
     rows = []
     for line, row in read_rows(table, _VIDEO, "videos"):
-        if not (_cell(row, _VIDEO) and _cell(row, _TEXT)):
+        name = first_cell(row, _VIDEO, str.strip)  # a file's name keeps its spaces and accents as they are
+        if not (name and first_cell(row, _TEXT)):
             raise InputError(f"{table.name}: line {line} needs a video, and a text in one of: {', '.join(_TEXT)}.")
-        rows.append((videos / _cell(row, _VIDEO).replace("\\", "/"), row))
+        rows.append((videos / name.replace("\\", "/"), row))
 
     def tried(path: Path) -> Clip | str:
         try:
@@ -76,7 +76,7 @@ def read_pairs(table: Path, videos: Path, encoder: Encoder) -> tuple[list[Pair],
         Pair(
             clip,
             *(
-                tidy(_cell(row, names).replace("<video>", ""))
+                tidy(first_cell(row, names).replace("<video>", ""))
                 for names in (_TEXT, ("negative", "rejected"), ("prompt",))
             ),
         )
@@ -84,7 +84,3 @@ def read_pairs(table: Path, videos: Path, encoder: Encoder) -> tuple[list[Pair],
         if isinstance(clip := clips[path], Clip)
     ]
     return pairs, [{"path": str(path), "reason": reason} for path, reason in clips.items() if isinstance(reason, str)]
-
-
-def _cell(row: Row, names: Sequence[str]) -> str:
-    return next((text for name in names if row.get(name) is not None and (text := str(row[name]).strip())), "")

@@ -160,8 +160,8 @@ class Library:
     def transcript(self, video: PathLike, *, english: bool = False) -> list[Line]:
         with self.catalog.read() as connection:
             key = _key(connection, video)
-            said, known = videos.transcript(connection, key, "speech"), videos.by_key(connection, [key])[key]
-            if not (english and said) or known.language == "en":
+            said = videos.transcript(connection, key, "speech")
+            if not (english and said) or (known := videos.by_key(connection, [key])[key]).language == "en":
                 return said
             if known.channels.get("translation") != "done":
                 raise NotFoundError(f"{known.title} has not been translated. Index it with the translation channel.")

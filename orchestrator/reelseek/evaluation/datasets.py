@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from reelseek.errors import InputError
 from reelseek.evaluation.cases import Case, Label, Step
-from reelseek.media.tables import Row, read_rows
+from reelseek.media.tables import Row, first_cell, read_rows
 from reelseek.text import fold, tidy
 from reelseek.types import Span
 
@@ -37,7 +37,7 @@ def read_dataset(queries: Path, judgements: Path | None = None) -> Dataset:
     if judgements:
         with _naming(judgements):
             for line, row in read_rows(judgements, _ID, "queries"):
-                if case := dataset.cases.get(_cell(row, _ID)):
+                if case := dataset.cases.get(first_cell(row, _ID)):
                     _add_label(case, row, f"line {line}")
                 else:
                     dataset.problems.append(
@@ -64,10 +64,10 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _add_query(dataset: Dataset, row: Row, place: str, topic: str) -> None:
     """Rows with one id, or with no id and the same words, are one query."""
-    if not (query := _cell(row, _QUERY)):
+    if not (query := first_cell(row, _QUERY)):
         raise InputError(f"{place} has no query. Call its field one of: {', '.join(_QUERY)}.")
-    key = "/".join(filter(None, (topic, _cell(row, _ID) or fold(query))))
-    case = dataset.cases.setdefault(key, Case(key, query, kind=fold(_cell(row, ("kind",))), folder=topic))
+    key = "/".join(filter(None, (topic, first_cell(row, _ID) or fold(query))))
+    case = dataset.cases.setdefault(key, Case(key, query, kind=fold(first_cell(row, ("kind",))), folder=topic))
     if fold(case.query) != fold(query):
         raise InputError(f"{place} gives the id {key} to a second query.")
     _add_label(case, row, place)
@@ -76,14 +76,14 @@ def _add_query(dataset: Dataset, row: Row, place: str, topic: str) -> None:
     answer = row.get("steps") or row.get("answer") or []
     for part in answer if isinstance(answer, list) else _NUMBERING.split(str(answer)):
         step = part if isinstance(part, dict) else {"text": part}
-        if text := _cell(step, ("text", "step")):
+        if text := first_cell(step, ("text", "step")):
             case.steps.append(Step(text, _timestamps(step, place, dataset.problems)))
 
 
 def _add_label(case: Case, row: Row, place: str) -> None:
-    if not (name := _cell(row, _VIDEO)):
+    if not (name := first_cell(row, _VIDEO)):
         return
-    grade, start, end = _cell(row, ("relevance",)) or "1", _cell(row, _START), _cell(row, _END)
+    grade, start, end = first_cell(row, ("relevance",)) or "1", first_cell(row, _START), first_cell(row, _END)
     if not (whole := re.fullmatch(r"(-?\d{1,6})(?:[.,]0*)?", grade)):
         raise InputError(f"{place} has a relevance of {grade!r}, which is no whole number.")
     label = case.labels.setdefault(name, Label(0))
@@ -118,7 +118,3 @@ def _span(start: str, end: str) -> Span | None:
 def _seconds(text: str) -> float:
     parts = text.replace(",", ".").split(":") if _CLOCK.fullmatch(text) else ["nan"]
     return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
-
-
-def _cell(row: Mapping[str, object], names: Sequence[str]) -> str:
-    return next((text for name in names if row.get(name) is not None and (text := tidy(str(row[name])))), "")

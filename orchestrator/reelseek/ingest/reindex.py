@@ -106,27 +106,29 @@ class Reindexer:
         """A setting that is not given changes nothing, whatever its default."""
         with self.catalog.read() as connection:
             active = generations.active(connection)
-            recut = {
-                name
-                for name, old in active.items()
-                if name == "visual"
-                and self.settings.model_fields_set & _FRAME_SETTINGS
-                and state.covered(connection, name, old.id)
-                > state.covered(connection, name, old.id, digest=digest(self.channels[name]))
-            }
         for name, channel in self.channels.items():
             if old := active.get(name):
                 encoder = suited(self.engine, self.settings.named_encoder(channel.medium) or old.encoder.model, channel)
-                if encoder.fingerprint != old.encoder.fingerprint or name in recut:
+                if encoder.fingerprint != old.encoder.fingerprint or self._is_recut(channel, old):
                     yield channel, old, encoder
+
+    def _is_recut(self, channel: Channel, old: Generation) -> bool:
+        """Whether frame settings are given, and some video's frames were chosen by others."""
+        if channel.name != "visual" or not self.settings.model_fields_set & _FRAME_SETTINGS:
+            return False
+        with self.catalog.read() as connection:
+            alike = state.covered(connection, channel.name, old.id, digest=digest(channel))
+            return state.covered(connection, channel.name, old.id) > alike
 
     def _transcripts(self) -> tuple[Change, Stages, list[Source]] | None:
         """Text has no generations, so another speech model replaces it video by video."""
+        if "speech_model" not in self.settings.model_fields_set:
+            return None
         speech = self.channels["speech"]
         with self.catalog.read() as connection:
             keys = state.covered(connection, speech.name, state.TEXT)
             keys -= state.covered(connection, speech.name, state.TEXT, fingerprint=speech.recipe)
-        if not keys or "speech_model" not in self.settings.model_fields_set:
+        if not keys:
             return None
         sources = list(sources_of(self.catalog, sorted(keys), {}).values())
         length_s = sum(source.media.duration_s for source in sources)

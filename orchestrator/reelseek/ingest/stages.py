@@ -89,9 +89,10 @@ class Stages:
     def store(self, source: Source, products: Iterable[Product], reached: Reached) -> None:
         try:
             for product in products:
-                self._put_text(source, product) if isinstance(product, Extracted) else self._put_vectors(
-                    source, product
-                )
+                if isinstance(product, Extracted):
+                    self._put_text(source, product)
+                else:
+                    self._put_vectors(source, product)
         except _SupersededError:
             self.run(source, reached)
 

@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reelseek.errors import InputError
 from reelseek.media.textfiles import read_text
-from reelseek.text import fold
+from reelseek.text import fold, tidy
 
 _DELIMITERS = ",;\t|"
 
@@ -20,6 +20,11 @@ def read_rows(path: Path, key_columns: Sequence[str], keys: str) -> _Rows:
     """Each row with its line's number. A header has one of `key_columns`, which name the `keys`."""
     text = read_text(path)
     return _json_rows(text) if text.lstrip().startswith(("{", "[")) else _csv_rows(text, key_columns, keys)
+
+
+def first_cell(row: Mapping[str, object], names: Sequence[str], clean: Callable[[str], str] = tidy) -> str:
+    """The text under the first of `names` that has any."""
+    return next((text for name in names if row.get(name) is not None and (text := clean(str(row[name])))), "")
 
 
 def _field(name: str) -> str:
