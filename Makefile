@@ -7,7 +7,7 @@ export DEMO_QUERY := $(value QUERY)
 export STACK_RUN := $(value RUN)
 unexport VIDEOS QUERY RUN
 
-.PHONY: setup demo test stack test-stack lint constraints
+.PHONY: setup browser demo test stack test-stack lint constraints
 
 setup: .venv/installed
 
@@ -19,8 +19,14 @@ setup: .venv/installed
 demo: setup
 	@.venv/bin/reelseek search --library .demo --in "$$DEMO_VIDEOS" --top-k 5 -- "$$DEMO_QUERY"
 
-test: setup
+test: setup browser
 	.venv/bin/pytest
+
+# The page's tests use a Chromium that is on PATH, or else Playwright's own. Root on Debian installs Debian's.
+browser: setup
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || { \
+		test "$$(id -u)" = 0 && grep -qsx ID=debian /etc/os-release && apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; } || .venv/bin/playwright install chromium
 
 # Runs a command beside real Triton, Milvus and PostgreSQL: make stack RUN='.venv/bin/reelseek doctor'
 stack: setup

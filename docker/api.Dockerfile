@@ -9,7 +9,7 @@ RUN /opt/reelseek/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.12-slim-bookworm
 COPY --from=build /opt/reelseek /opt/reelseek
-RUN useradd --uid 10001 --create-home reelseek
+RUN useradd --uid 10001 --create-home reelseek && install -d -o reelseek /uploads
 USER 10001
 ENV PATH=/opt/reelseek/bin:$PATH
 EXPOSE 8000

@@ -29,12 +29,15 @@ services:
   api:
     <<: *service
     build: { context: .., dockerfile: docker/api.Dockerfile }
+    command: [serve, --host, 0.0.0.0, --root, /videos]
     init: true
     read_only: true
     tmpfs: [/tmp]
     environment:
       <<: *models
       REELSEEK_API_KEY: ${REELSEEK_API_KEY:?set it to a secret in docker/.env}
+      REELSEEK_WRITE_API_KEY: ${REELSEEK_WRITE_API_KEY:-}
+      REELSEEK_UPLOADS: /uploads
       REELSEEK_TRITON_URL: triton:8001
       REELSEEK_MILVUS_URI: http://milvus:19530
       REELSEEK_MILVUS_TOKEN: root:${MILVUS_PASSWORD:?set it to a secret in docker/.env}
@@ -42,6 +45,7 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a secret in docker/.env}
     ports: ["${PUBLISH:-127.0.0.1:8000}:8000"]
     volumes:
+      - uploads:/uploads
       - type: bind
         source: ${VIDEOS:?set it to the folder of your videos in docker/.env}
         target: /videos
@@ -113,6 +117,7 @@ networks:
   public: {}
 
 volumes:
+  uploads: {}
   models: {}
   milvus: {}
   postgres: {}

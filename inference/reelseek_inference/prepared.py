@@ -10,12 +10,13 @@ import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from reelseek_inference.runtimes import RUNTIMES as RUNTIMES
 from reelseek_inference.runtimes import resolve
 
 _LAYOUT = 1  # raise it when exported files change, and every model is exported again
+_LOCK = "export.lock"
 CARD = "card.json"
 RECIPE = "reelseek.toml"
 REFERENCE = "reference.npz"
@@ -62,10 +63,19 @@ def prepare(model: str, cache: Path, runtime: str = "auto") -> Path:
     folder = folder_of(model, cache, runtime)
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / "export.lock"):  # one at a time, since each holds a whole model in memory
+        with FileLock(cache / _LOCK):  # one at a time, since each holds a whole model in memory
             if not folder.exists():
                 _export(model, folder, resolve(runtime))
     return folder
+
+
+def is_exporting(cache: Path) -> bool:
+    """Whether any process is."""
+    try:
+        with FileLock(cache / _LOCK, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
 
 
 def _export(model: str, folder: Path, runtime: str) -> None:

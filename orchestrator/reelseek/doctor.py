@@ -134,7 +134,7 @@ def _contents(catalog: Catalog) -> Iterator[Check]:
         yield Check("library", "problem", f"the catalog is damaged ({damage}). Restore a backup, or index again")
         return
     with catalog.read() as connection:
-        held = videos.by_key(connection, videos.keys_after(connection, 0, None)).values()
+        held = videos.listed(connection).videos
     hours = sum(video.duration_s for video in held) / 3600
     yield Check("library", "ok", f"{len(held)} videos, {hours:.1f} hours, in {catalog.place}")
     troubles = {

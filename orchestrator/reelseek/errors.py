@@ -13,8 +13,20 @@ class NotFoundError(UsageError):
     """No such video, or nothing in the library to search."""
 
 
+class ForbiddenError(UsageError):
+    """The server's settings do not allow it."""
+
+
+class ConflictError(UsageError):
+    """It cannot be done to a job in its present state."""
+
+
 class InputError(ReelseekError):
     """A video, subtitle or metadata file cannot be read."""
+
+
+class DecoderError(InputError):
+    """The process that was reading a file crashed or hung."""
 
 
 class ModelError(ReelseekError):

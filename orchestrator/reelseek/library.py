@@ -5,12 +5,14 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import Connection
 
 from reelseek.agents.assistant import Assistant
+from reelseek.channels.description import as_edits
 from reelseek.channels.lineup import lineup
 from reelseek.channels.protocol import Channel, TextChannel
 from reelseek.engine.opening import open_engine
@@ -18,23 +20,25 @@ from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.ingest import pipeline
 from reelseek.ingest.cluster import on_ray
-from reelseek.ingest.discovery import canonical
+from reelseek.ingest.discovery import canonical, canonical_roots, discover
 from reelseek.ingest.reindex import Reindexer
-from reelseek.ingest.runs import Runner, here
+from reelseek.ingest.runs import Runner, failures, here
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress, unwatched
 from reelseek.llm.client import LanguageModels
+from reelseek.media.original import Original
 from reelseek.media.textfiles import read_bytes
+from reelseek.places import is_remote
 from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
 from reelseek.retrieval.stopwatch import Stopwatch
 from reelseek.settings import Settings, load_settings, split_names
-from reelseek.store import files, generations, videos
+from reelseek.store import files, generations, jobs, uploads, videos
 from reelseek.store.opening import open_catalog, open_index
 from reelseek.store.vector_index import try_sync
 from reelseek.text import language_code
-from reelseek.types import Filter, Line, Page, Reindexed, Report, Results, Video
+from reelseek.types import Filter, Line, Page, Reindexed, Report, Results, Span, Video
 
 PathLike = str | os.PathLike[str]
 
@@ -73,17 +77,24 @@ class Library:
         *paths: PathLike,
         channels: str | Sequence[str] | None = None,
         manifest: PathLike | None = None,
+        metadata: Mapping[str, object] | None = None,
+        within: Sequence[PathLike] | None = None,
         ray: str | None = None,
         progress: Progress = unwatched,
     ) -> Report:
-        """Bring the library up to date with these files and folders. A file that fails is in the report."""
-        wanted = self._checked(self.settings.channels if channels is None else channels)
-        stages = [Stages(self.catalog, self.engine, channel, self.settings) for channel in self._lineup(wanted)]
-        if not all(map(os.fspath, paths)):
-            raise UsageError("a path is empty. For the current folder, give a dot.")
-        roots, manifests = list(map(canonical, paths)), [canonical(manifest)] if manifest else []
+        """Bring the library up to date with these files and folders. A file that fails is in the report.
+
+        `metadata` is applied to each as an edit. With `within`, links are followed only inside those folders.
+        """
+        wanted = self.channel_names(self.settings.channels if channels is None else channels)
+        edits = as_edits(metadata or {})
+        stages = self._stages([*wanted, "description"] if edits else wanted)
+        found = discover(canonical_roots(paths))
+        found.manifests += [canonical(manifest)] if manifest else []
+        if within is not None:
+            found.confine(canonical_roots(within))
         with self._runner(ray) as runner:
-            return pipeline.index(self.catalog, self._vectors, stages, roots, manifests, runner, progress)
+            return pipeline.index(self.catalog, self._vectors, stages, found, edits, runner, progress)
 
     def search(
         self,
@@ -140,16 +151,12 @@ class Library:
     def delete_thread(self, thread_id: str) -> None:
         self.assistant.delete(thread_id)
 
-    def videos(self, *, limit: int | None = None, cursor: str | None = None) -> Page:
-        """Videos in the order in which they were added; all of them unless `limit` is given."""
-        if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-            raise UsageError("the cursor is not one that a listing returned.")
-        if limit is not None and limit < 1:
-            raise UsageError(f"limit is {limit}; it must be 1 or more.")
+    def videos(
+        self, *, limit: int | None = None, cursor: str | None = None, newest: bool = False, failed: bool = False
+    ) -> Page:
+        """Videos in the order added, or the `newest` first; all unless `limit` is given, or those that `failed`."""
         with self.catalog.read() as connection:
-            keys = videos.keys_after(connection, int(cursor or 0), limit and limit + 1)
-            found = videos.by_key(connection, keys[:limit])
-        return Page(list(found.values()), str(keys[-2]) if limit and len(keys) > limit else None)
+            return videos.listed(connection, limit, cursor, newest=newest, failed=failed)
 
     def video(self, video: PathLike) -> Video:
         """The video with this path, this id, or an id that starts with these six or more characters."""
@@ -167,8 +174,45 @@ class Library:
                 raise NotFoundError(f"{known.title} has not been translated. Index it with the translation channel.")
             return videos.transcript(connection, key, "translation")
 
+    def edit(self, video: PathLike, metadata: Mapping[str, object]) -> Video:
+        """Set these fields, over any from files and manifests. None takes a field away."""
+        with self.catalog.read() as connection:
+            key = _key(connection, video)
+        pipeline.edit(self.catalog, [key], as_edits(metadata))
+        sources = list(pipeline.sources_of(self.catalog, [key], {}).values())
+        due = {stages: stages.left_to_do(sources) for stages in self._stages(["description"])}
+        list(failures(self._vectors, due, here, unwatched))  # they are among the video's errors
+        return self.video(video)
+
+    def original(self, video: PathLike) -> Original:
+        """A copy of the video that is still as it was indexed."""
+        with self.catalog.read() as connection:
+            key = _key(connection, video)
+            known, content = videos.by_key(connection, [key])[key], files.contents(connection, [key])[key]
+        for file in sorted(content.files, key=lambda file: is_remote(file.path)):
+            if file.is_intact():
+                return Original(known.video_id, file.path, file.size, content.media)
+        raise NotFoundError(f"{known.path} is missing or has changed. Put it back, or index it again.")
+
+    def frame(self, video: PathLike, time_s: float, *, side: int = 1024) -> bytes:
+        """The picture at that time as a JPEG, upright and at most `side` pixels across."""
+        return self.original(video).frame(time_s, side)
+
+    def clip(
+        self, video: PathLike, start_s: float, end_s: float, to: PathLike, *, progress: Progress = unwatched
+    ) -> Span:
+        """Write a new MP4 file, and return the stretch that it holds."""
+        original, target = self.original(video), Path(to).expanduser()
+        if os.path.lexists(target):
+            raise UsageError(f"{target} exists. Name another file, or delete it first.")
+        if target.suffix.lower() not in (".mp4", ".m4a", ".m4v"):
+            raise UsageError(f"a clip is an MP4 file, so {target.name} should end in .mp4.")
+        span = original.span(start_s, end_s)
+        original.clip(span, target, lambda done_s: progress("clip", done_s, span.length_s))
+        return span
+
     def remove(self, *targets: PathLike) -> list[str]:
-        """Forget videos by id, file or folder, and return their paths. The files themselves are not touched."""
+        """Forget videos by id, file or folder, and return their paths. Only uploaded files are deleted."""
         with self.catalog.write() as connection:
             conditions = [files.under(canonical(target)) for target in targets]
             for at, target in enumerate(targets):
@@ -176,7 +220,10 @@ class Library:
                     conditions[at] = files.of_video(_key(connection, target))
             removed = [path for condition in conditions for path in files.detach(connection, condition)]
             files.drop_pathless(connection)
+            jobs.delete_at(connection, removed)
             active = generations.active(connection)
+        for path in filterfalse(is_remote, removed):
+            uploads.discard(self.settings.upload_folder, Path(path))
         for generation in active.values():
             try_sync(self._vectors, generation)
         return removed
@@ -204,12 +251,20 @@ class Library:
             active = generations.active(connection)
         return {channel: self._vectors.rebuild(generation) for channel, generation in active.items()}
 
+    def indexed_channels(self) -> list[str]:
+        with self.catalog.read() as connection:
+            active = generations.active(connection)
+        return [name for name in self._channels if name in active]
+
     def warm_up(self) -> None:
         """Load the models and indexes that a text search needs, so that the first one is as quick as the rest."""
         self._searcher.warm_up()
 
     def _lineup(self, wanted: Sequence[str] | None = None) -> list[Channel]:
         return lineup(self.settings, self.engine, self._models, wanted)
+
+    def _stages(self, wanted: Sequence[str]) -> list[Stages]:
+        return [Stages(self.catalog, self.engine, channel, self.settings) for channel in self._lineup(wanted)]
 
     def _runner(self, ray: str | None) -> AbstractContextManager[Runner]:
         return on_ray(ray, self.settings) if ray else nullcontext(here)
@@ -220,14 +275,15 @@ class Library:
         channels = usual if query.channels is None else query.channels
         return replace(
             query,
-            channels=None if channels is None else self._checked(channels),
+            channels=None if channels is None else self.channel_names(channels),
             rerank=self.settings.rerank if query.rerank is None else query.rerank,
-            weights=dict(zip(self._checked(weights), weights.values(), strict=True)) if weights else {},
+            weights=dict(zip(self.channel_names(weights), weights.values(), strict=True)) if weights else {},
             video_ids=[query.video_ids] if isinstance(query.video_ids, str) else query.video_ids,
             filter=_resolved(query.filter),
         )
 
-    def _checked(self, channels: str | Iterable[str]) -> list[str]:
+    def channel_names(self, channels: str | Iterable[str]) -> list[str]:
+        """As the library spells them. One that it does not know is refused."""
         names = [name.lower() for name in split_names(channels)]
         if not names or (unknown := [name for name in names if name not in self._channels]):
             problem = f"there is no channel called {unknown[0]!r}" if names else "no channel is named"

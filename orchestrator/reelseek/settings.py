@@ -94,6 +94,11 @@ class Settings(BaseSettings):
     exact_frames: bool = False
     video_frames: int = Field(default=0, ge=0, le=256)
     api_key: SecretStr | None = None
+    write_api_key: SecretStr | None = None
+    uploads: _Folder | None = None
+    max_upload_gb: float = Field(default=200, gt=0, allow_inf_nan=False)
+    max_requests_per_s: int = Field(default=2000, ge=1)
+    stall_s: float = Field(default=600, gt=0, le=86_400)
     triton_url: str | None = Field(default=None, repr=False)
     milvus_uri: str | None = Field(default=None, repr=False)  # it may hold a password
     milvus_token: SecretStr | None = None
@@ -116,6 +121,11 @@ class Settings(BaseSettings):
     llm_deadline_s: float = Field(default=30, gt=0, le=3600)
     rerank_frames: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_word)] = "info"
+
+    @property
+    def upload_folder(self) -> Path | None:
+        """None where replicas share a database and no folder: only one of them would see an upload."""
+        return self.uploads or (None if self.database_url else self.library / "uploads")
 
     def named_encoder(self, medium: "Medium") -> str | None:
         return {"visual": self.visual_model, "text": self.text_model, "sound": self.sound_model}[medium]

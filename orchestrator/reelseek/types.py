@@ -13,6 +13,9 @@ Pixels = NDArray[np.uint8]
 Status = Literal["done", "pending", "failed"]
 Medium = Literal["text", "visual", "sound"]
 Metadata = dict[str, str | float | list[str]]
+Edits = Mapping[str, str | float | list[str] | None]
+"""Fields that override all other metadata. None takes a field away."""
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 MAX_SEGMENT_S = 30.0
 AUDIO_RATE = 16_000
@@ -224,6 +227,30 @@ class Report:
     indexed: int
     unchanged: int
     failed: list[Failure]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Indexing that a server has taken on."""
+
+    job_id: str
+    state: JobState
+    path: str
+    video_id: str | None
+    """Of the video at `path`, once it has been read."""
+    step: str | None
+    progress: float
+    """The share of `step` that is done."""
+    report: Report | None
+    reason: str | None
+    """Why it failed."""
+    created: str
+
+
+@dataclass(frozen=True)
+class Jobs:
+    jobs: list[Job]
+    next_cursor: str | None
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,23 @@ import json
 import os
 import subprocess
 
+import av
 import httpx
 import pytest
+from PIL import Image
 
 from examples.studio import picture, snowman
 from tests.conftest import COMMAND, run
 
 
 @contextlib.contextmanager
-def serving(folder, stderr=None, **environment):
-    command = [COMMAND, "serve", "--port", "0", "--json", "--library", folder]
+def serving(folder, stderr=None, words=(), **environment):
+    command = [COMMAND, "serve", "--port", "0", "--json", "--library", folder, *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, env=os.environ | environment) as server:
         try:
             with httpx.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=300) as client:
                 assert client.get("/readyz").json() == {"status": "ready"}
+                client.server = server
                 yield client
         finally:
             server.terminate()
@@ -79,17 +82,121 @@ def test_the_schema_is_served(client):
     assert "/v1/search" in client.get("/openapi.json").json()["paths"]
 
 
-@pytest.mark.parametrize("headers", [{"Host": "other.example"}, {"Origin": "http://other.example"}, {"Origin": "null"}])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
 def test_other_sites_get_no_answer(client, headers):
     assert client.get("/v1/videos", headers=headers).status_code == 403
 
 
-def test_a_key_is_required_once_it_is_set(tmp_path):
-    with serving(tmp_path, REELSEEK_API_KEY="sesame") as client:
-        statuses = [
-            client.get("/v1/videos", headers={"Authorization": f"Bearer {key}"}).status_code for key in ("x", "sesame")
-        ]
-        assert (client.get("/v1/videos").status_code, statuses) == (401, [401, 200])
+def test_a_read_key_reads_and_a_write_key_writes_too(library, footage):
+    library.index(footage / "v1.mp4", channels="description")
+    video = f"/v1/videos/{library.videos().videos[0].video_id}"
+    with serving(library.settings.library, REELSEEK_API_KEY="look", REELSEEK_WRITE_API_KEY="touch") as client:
+
+        def statuses(method, path, **options):
+            keys = [{}, *({"Authorization": f"Bearer {key}"} for key in ("x", "look", "touch"))]
+            return [client.request(method, path, headers=key, **options).status_code for key in keys]
+
+        assert statuses("GET", "/") == statuses("GET", "/page/main.js") == [200] * 4
+        assert statuses("GET", f"{video}/media") == [401, 401, 200, 200]
+        assert statuses("POST", "/v1/search", json={"query": "x"}) == [401, 401, 200, 200]
+        assert statuses("PATCH", video, json={"metadata": {}}) == [401, 401, 403, 200]
+        assert statuses("POST", "/v1/videos") == [401, 401, 403, 415]
+        assert statuses("POST", "/v1/jobs/1/retry") == statuses("DELETE", "/v1/jobs/1") == [401, 401, 403, 404]
+
+        assert client.post("/v1/session", headers={"Authorization": "Bearer touch"}).json()["may_write"]
+        assert "touch" not in client.cookies["reelseek-media"]
+        assert [client.get(path).status_code for path in (f"{video}/thumbnail", "/v1/threads")] == [200, 401]
+        assert statuses("DELETE", video) == [401, 401, 403, 204]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "limit"),
+    [
+        ({"query": "x" * 100_001}, 422, "100000"),
+        ({"query": "x", "top_k": 1001}, 422, "1000"),
+        ({"query": "x", "filter": {"metadata": {"a": list(range(6000)), "b": list(range(6000))}}}, 422, "10000"),
+        ({"query": "x", "filter": {"folders": ["a"] * 101}}, 422, "100"),
+        ({"image": ("1", (9000, 9000))}, 400, "64,000,000 pixels"),
+        ({"image": ("1", (20_000, 20_000))}, 400, "64,000,000 pixels"),
+        (64_000_001, 413, "64 MB"),
+    ],
+)
+def test_a_refusal_names_its_limit(client, body, status, limit):
+    if isinstance(body, int):
+        unannounced = iter([b" " * body])
+        replies = [client.post("/v1/search", content=content) for content in (b" " * body, unannounced)]
+    else:
+        if "image" in body:
+            Image.new(*body["image"]).save(image := io.BytesIO(), "PNG")
+            body = {"image": base64.b64encode(image.getvalue()).decode()}
+        replies = [client.post("/v1/search", json=body)]
+    assert {(reply.status_code, limit in reply.json()["detail"]) for reply in replies} == {(status, True)}
+
+
+def test_a_filter_at_its_limit_is_answered(client):
+    wanted = {"metadata": {"tags": ["norway", *range(9999)]}, "folders": ["/", *map(str, range(99))]}
+    assert len(client.post("/v1/search", json={"query": "x", "filter": wanted}).json()["results"]) == 1
+
+
+def test_uploads_and_rates_have_the_limits_that_are_set(tmp_path):
+    with serving(tmp_path, REELSEEK_MAX_UPLOAD_GB="0.001", REELSEEK_MAX_REQUESTS_PER_S="3") as client:
+        reply = client.post("/v1/videos", files={"file": ("a.mp4", bytes(1_000_001))})
+        assert (reply.status_code, "0.001 GB" in reply.json()["detail"]) == (413, True)
+        refused = next(reply for _ in range(100) if (reply := client.get("/v1/jobs")).status_code == 429)
+        assert ("3 requests a second" in refused.json()["detail"], refused.headers["retry-after"]) == (True, "1")
+        assert client.get("/healthz").status_code == 200
+
+
+@pytest.fixture
+def story(indexed, footage):
+    return f"/v1/videos/{indexed.video(footage / 'v3.mp4').video_id}"
+
+
+@pytest.mark.parametrize(
+    ("asked", "status", "part"),
+    [
+        ("bytes=0-9", 206, slice(10)),
+        ("bytes=100-", 206, slice(100, None)),
+        ("bytes=-7", 206, slice(-7, None)),
+        ("bytes=5-99999999", 206, slice(5, None)),
+        ("bytes=9-2", 200, slice(None)),
+        ("pages=1", 200, slice(None)),
+    ],
+)
+def test_media_comes_by_range(client, story, footage, asked, status, part):
+    reply = client.get(f"{story}/media", headers={"Range": asked})
+    assert (reply.status_code, reply.headers["content-type"]) == (status, "video/mp4")
+    assert reply.content == (footage / "v3.mp4").read_bytes()[part]
+
+
+def test_a_range_past_the_end_is_refused(client, story):
+    size = client.head(f"{story}/media").headers["content-length"]
+    reply = client.get(f"{story}/media", headers={"Range": f"bytes={size}-"})
+    assert (reply.status_code, reply.headers["content-range"]) == (416, f"bytes */{size}")
+
+
+def test_thumbnails_clips_and_subtitles(client, story):
+    assert Image.open(io.BytesIO(client.get(f"{story}/thumbnail?time_s=3&side=160").content)).size == (160, 90)
+    clip = client.get(f"{story}/clip?start_s=7&end_s=99")
+    assert av.open(io.BytesIO(clip.content)).duration == 3_000_000
+    assert clip.headers["content-disposition"] == "attachment; filename*=utf-8''v3%2000.07-00.10.mp4"
+    cue = "1\n00:00:02,000 --> 00:00:05,000\n因为下大雪，学校停课三天。\n\n"
+    assert client.get(f"{story}/transcript?format=srt").text == cue
+    assert client.get(f"{story}/transcript?format=vtt").text == "WEBVTT\n\n" + cue.replace(",", ".")
+
+
+def test_a_player_that_leaves_frees_its_conversion(client, story):
+    for _ in range(18):
+        with client.stream("GET", f"{story}/stream") as reply:
+            assert (reply.status_code, next(reply.iter_bytes())[4:8]) == (200, b"ftyp")
 
 
 def test_a_running_server_sees_new_and_removed_videos(library, footage):

@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
+from reelseek import UsageError
+from reelseek.cli.options import stretch
 from reelseek.cli.output import span
+from reelseek.media.probe import probe
 from tests.conftest import COMMAND, run
 
 
@@ -92,3 +95,32 @@ def test_help_imports_nothing_heavy():
 
 def test_spans_read_as_a_player_shows_them():
     assert [span(0.1, 0.3), span(59.9, 75.6), span(3599, 3725)] == ["00:00-00:01", "00:59-01:16", "59:59-1:02:05"]
+
+
+def test_a_clip_never_replaces_a_file(at, footage, tmp_path):
+    words = "clip", footage / "v1.mp4", "00:07-00:12", *at
+    assert run(*words, cwd=tmp_path).stdout == "v1 00.07-00.12.mp4\n"
+    assert probe(tmp_path / "v1 00.07-00.12.mp4").duration_s == 5
+    again = run(*words, "-o", footage / "v1.mp4")
+    assert (again.returncode, "exists" in again.stderr, len(list(tmp_path.iterdir()))) == (2, True, 1)
+
+
+@pytest.mark.parametrize(
+    "typed", ["1:05-1:20.5", "65 80.5", "01:05 – 01:20,5", "00:01:05,000 00:01:20,500", "65s 80.5s"]
+)
+def test_times_are_read_as_people_type_them(typed):
+    assert stretch(typed.split()) == stretch([typed]) == (65, 80.5)
+
+
+@pytest.mark.parametrize("typed", ["5", "1 2 3", "1:75 2:00", "1,000 2,000", "a b", "nan inf"])
+def test_unclear_times_are_refused(typed):
+    with pytest.raises(UsageError):
+        stretch(typed.split())
+
+
+def test_edit_and_subtitles(library, footage):
+    library.index(video := footage / "v3.mp4", channels="description,speech")
+    at = "--library", library.settings.library
+    done = run("edit", video, "title=a=b", "tags=x", "tags=y", "uploader=", "--json", *at)
+    assert json.loads(done.stdout)["metadata"] == {"title": "a=b", "tags": ["x", "y"]}
+    assert run("transcript", video, "--format", "srt", *at).stdout == (footage / "v3.zh.srt").read_text() + "\n"

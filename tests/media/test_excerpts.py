@@ -16,7 +16,7 @@ def test_an_excerpt_comes_from_the_time_that_a_player_shows(tmp_path, name, star
     clock = np.arange(10 * RATE) / RATE
     beep = np.sin(3000 * clock) * ((clock > 7) & (clock < 7.5)) / 2
     path = write(tmp_path / name, numbered(), beep, options={"g": "25"}, start_s=start_s)
-    shown = [number_in(np.asarray(Image.open(io.BytesIO(jpeg)))) for _, jpeg in jpegs(path, [0, 6.3, 2.1, 99])]
+    shown = [number_in(np.asarray(Image.open(io.BytesIO(jpeg)))) for jpeg in jpegs(path, [0, 6.3, 2.1, 99]).values()]
     assert shown == pytest.approx([0, int(6.3 * FPS), int(2.1 * FPS), 119], abs=1)
     with wave.open(io.BytesIO(wav(path, Span(6, 9)))) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")

@@ -70,3 +70,9 @@ def test_a_playlist_opens_no_other_file_or_url(tmp_path):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_frames_past_the_limit_are_refused_before_they_are_decoded(tmp_path):
+    (path := tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W15000 H15000 F25:1 C420\nFRAME\n" + bytes(100))
+    with pytest.raises(InputError, match="15000x15000; the most is 140,000,000 pixels"):
+        probe(path)

@@ -9,6 +9,7 @@ import s3fs
 from examples.studio import film, night, write
 from reelseek import Filter, Library
 from tests.conftest import names, run, soon
+from tests.interfaces.test_api import serving
 
 pytestmark = pytest.mark.stack
 
@@ -64,3 +65,12 @@ def test_what_cannot_be_reached_is_named(store, tmp_path, name, secret, cause):
     done = run("index", store[1] + name, "--library", tmp_path, "--json", env=environment)
     (failure,) = json.loads(done.stdout)["failed"]
     assert (done.returncode, failure["path"], cause in failure["reason"]) == (1, store[1] + name, True)
+
+
+def test_an_object_is_served_by_range_and_gives_thumbnails(store, library, footage):
+    library.index(path := f"{store[1]}/v1.mp4", channels="description")
+    video = f"/v1/videos/{library.video(path).video_id}"
+    with serving(library.settings.library) as client:
+        part = client.get(f"{video}/media", headers={"Range": "bytes=10-99"})
+        assert (part.status_code, part.content) == (206, (footage / "v1.mp4").read_bytes()[10:100])
+        assert client.get(f"{video}/thumbnail").headers["content-type"] == "image/jpeg"

@@ -48,6 +48,8 @@ def test_a_library_of_the_first_format_opens_whole(indexed, engine, tmp_path):
     folder = shutil.copytree(indexed.settings.library, tmp_path / "old")
     with contextlib.closing(sqlite3.connect(folder / FILE)) as database:
         database.executescript("""
+            DROP TABLE jobs;
+            ALTER TABLE videos DROP COLUMN edits;
             ALTER TABLE generations DROP COLUMN retired;
             UPDATE generations SET encoder = json_remove(encoder, '$.audio_rate', '$.image_unit', '$.window');
             UPDATE alembic_version SET version_num = '0001';
@@ -181,8 +183,8 @@ def test_ids_and_paths_compare_as_bytes(catalog):
         assert sorted(videos.named(connection, "abcdef", Path("/none"))) == keys[:2]
         assert videos.named(connection, "ABCDEF", Path("/none")) == []
         assert list(videos.matching(connection, Filter(folders=["/videos/a"]), None)) == [keys[4]]
-        assert videos.keys_after(connection, keys[4], 2**40) == keys[5:]
-        assert videos.keys_after(connection, 10**17, None) == []
+        assert videos.listed(connection, 2**70, str(keys[4])).videos == videos.listed(connection).videos[5:]
+        assert videos.listed(connection, None, str(10**17)).videos == []
 
 
 def test_a_library_gives_the_same_answers_in_either(place, indexed, footage, engine):

@@ -11,6 +11,7 @@ from reelseek.agents.salience import salient
 from reelseek.agents.state import Request, Routing
 from reelseek.agents.steps import Note
 from reelseek.errors import ReelseekError
+from reelseek.isolation import isolated
 from reelseek.llm import content
 from reelseek.llm.client import LanguageModelError, Shape
 from reelseek.media import excerpts
@@ -92,10 +93,11 @@ class Reader:
         media: list[tuple[Span, content.Part]] = []
         with contextlib.suppress(ReelseekError):  # a file that is out of reach keeps its index
             path = located(self._video.path)
-            media += ((chosen[at_s], content.picture(jpeg)) for at_s, jpeg in excerpts.jpegs(path, sorted(chosen)))
+            jpegs = isolated(excerpts.jpegs, path, sorted(chosen)) if chosen else {}
+            media += ((chosen[at_s], content.picture(jpeg)) for at_s, jpeg in jpegs.items())
             start_s = max(middle_s - _SOUND_S / 2, span.start_s)
             heard = Span(start_s, min(start_s + _SOUND_S, span.end_s))
-            if self._desk.settings.llm_audio and (wav := excerpts.wav(path, heard)):
+            if self._desk.settings.llm_audio and (wav := isolated(excerpts.wav, path, heard)):
                 media.append((heard, content.sound(wav)))
         return media
 

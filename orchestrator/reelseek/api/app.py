@@ -1,48 +1,79 @@
-"""The routes."""
+"""The application: its routes, in order behind their guards, and its health."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable
 from importlib.metadata import version
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from reelseek.api.bodies import SearchBody
 from reelseek.api.chat import chat_routes
 from reelseek.api.guard import Guard
+from reelseek.api.jobs import job_routes
+from reelseek.api.limits import RateLimit, SizeLimit
+from reelseek.api.media import media_routes
 from reelseek.api.metrics import Metrics
 from reelseek.api.observer import Observer
-from reelseek.api.problems import RETRY_SOON, handle_errors, json_response, problem
-from reelseek.errors import DeadlineError, NotFoundError
+from reelseek.api.page import page_routes
+from reelseek.api.problems import handle_errors
+from reelseek.api.schema import complete
+from reelseek.api.search import search_routes
+from reelseek.api.videos import video_routes
+from reelseek.errors import DeadlineError
+from reelseek.jobs.runner import JobRunner
 from reelseek.library import Library
-from reelseek.types import Page, Results, Video
-from reelseek.wire import Transcript
 
 
-def create_app(library: Library) -> FastAPI:
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if "security" not in (schema := super().openapi()):
+            complete(schema)
+        return schema
+
+
+def create_app(library: Library, roots: Iterable[Path] = ()) -> FastAPI:
+    settings, metrics, runner = library.settings, Metrics(), JobRunner(library, roots)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        runner.start()
+        yield
+        await asyncio.to_thread(runner.close)
+
     # The documentation pages load scripts from other hosts, so only the schema is served.
-    app = FastAPI(
+    app = _App(
         title="Reelseek",
         version=version("reelseek"),
         docs_url=None,
         redoc_url=None,
+        lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    key = library.settings.api_key
-    app.add_middleware(Guard, api_key=key.get_secret_value() if key else None)
-    metrics = Metrics()
+    for check in (SizeLimit, Guard, RateLimit):  # the last is the first to see a request
+        app.add_middleware(check, settings=settings)
     app.add_middleware(Observer, metrics=metrics)
     handle_errors(app)
-    app.include_router(chat_routes(library))
-    places = asyncio.Semaphore(library.settings.max_searches)
+    app.include_router(search_routes(library, metrics))
+    app.include_router(job_routes(runner, settings))
+    for routes in (chat_routes, video_routes, media_routes, page_routes):
+        app.include_router(routes(library))
+    app.include_router(_health_routes(library, metrics))
+    return app
+
+
+def _health_routes(library: Library, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["health"])
     readiness: asyncio.Task[None] | None = None
 
-    @app.get("/healthz")
+    @router.get("/healthz")
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz")
+    @router.get("/readyz")
     async def readyz() -> dict[str, str]:
         nonlocal readiness
         # Callers share one check, since this route needs no key and each check runs the models.
@@ -54,39 +85,8 @@ def create_app(library: Library) -> FastAPI:
             raise DeadlineError("a model or a store has not answered in time. It is loading, or it hangs.") from None
         return {"status": "ready"}
 
-    @app.get("/metrics", response_class=PlainTextResponse)
+    @router.get("/metrics", response_class=PlainTextResponse)
     async def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.post("/v1/search", response_model=Results)
-    async def search(body: SearchBody, request: Request) -> Response:
-        if places.locked():
-            return problem(429, "the server has as many searches as it takes. Try again shortly.", RETRY_SOON)
-        stopwatch = request.scope["stopwatch"]
-        stopwatch.lap("read")
-        async with places:
-            with metrics.searching.track_inprogress():
-                found = await library.search_async(body.as_query(), stopwatch)
-        metrics.searched(found, stopwatch)
-        return json_response(found)
-
-    @app.get("/v1/videos", response_model=Page)
-    def videos(limit: Annotated[int, Query(ge=1, le=1000)] = 1000, cursor: str | None = None) -> Response:
-        return json_response(library.videos(limit=limit, cursor=cursor))
-
-    @app.get("/v1/videos/{video_id}", response_model=Video)
-    def video(video_id: str) -> Response:
-        return json_response(library.video(_only_id(video_id)))
-
-    @app.get("/v1/videos/{video_id}/transcript", response_model=Transcript)
-    def transcript(video_id: str, english: bool = False) -> Response:
-        return json_response(Transcript(library.transcript(_only_id(video_id), english=english)))
-
-    return app
-
-
-def _only_id(video_id: str) -> str:
-    """`Library` also takes paths, which have no place in a URL."""
-    if not video_id.isalnum():
-        raise NotFoundError("no video has that id.")
-    return video_id
+    return router

@@ -1,31 +1,55 @@
 """What requests may hold."""
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+from typing import Annotated, Any
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, field_validator
 
 from reelseek.retrieval.query import MAX_TOP_K, GroupBy, Query
 from reelseek.types import Filter
+
+_MOST_VALUES = 10_000
+_Name = Annotated[str, Field(max_length=4096)]
+_Names = Annotated[list[_Name], Field(max_length=100)]
+_Ids = Annotated[list[_Name], Field(max_length=_MOST_VALUES)]
+_Value = _Name | int | float
 
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
+def _examples(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [*examples]})
+
+
 class FilterBody(_Body):
-    folders: list[str] = Field(default=[], max_length=100)
-    language: str | None = None
+    folders: _Names = []
+    language: _Name | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None
-    metadata: dict[str, str | int | float | list[str | int | float]] = Field(default={}, max_length=100)
+    metadata: dict[_Name, _Value | list[_Value]] = Field(default={}, max_length=100)
+
+    @field_validator("metadata")
+    @classmethod
+    def _bounded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if sum(len(value) if isinstance(value, list) else 1 for value in fields.values()) > _MOST_VALUES:
+            raise ValueError(f"a filter may have {_MOST_VALUES} values in all")
+        return fields
 
 
 class SearchBody(_Body):
-    query: str | None = None
+    model_config = _examples(
+        {"query": "a sailing boat", "top_k": 5},
+        {"query": "budget cuts", "group_by": "moment", "channels": ["speech"], "filter": {"language": "de"}},
+    )
+
+    query: str | None = Field(default=None, max_length=100_000)
     image: Base64Bytes | None = None
     top_k: int = Field(default=10, ge=1, le=MAX_TOP_K)
     group_by: GroupBy = "video"
-    channels: list[str] | None = None
-    weights: dict[str, float] | None = None
-    video_ids: list[str] | None = Field(default=None, max_length=10_000)
+    channels: _Names | None = None
+    weights: dict[_Name, float] | None = Field(default=None, max_length=100)
+    video_ids: _Ids | None = None
     filter: FilterBody | None = None
     rerank: bool | None = None
 
@@ -35,7 +59,22 @@ class SearchBody(_Body):
 
 
 class ChatBody(_Body):
-    message: str
+    model_config = _examples({"message": "When does the bakery open?"})
+
+    message: str = Field(max_length=100_000)
     thread_id: str | None = None
-    video_ids: list[str] | None = None
+    video_ids: _Ids | None = None
     stream: bool | None = None
+
+
+class JobBody(_Body):
+    model_config = _examples({"path": "/videos/2026", "channels": ["visual", "speech"]})
+
+    path: _Name
+    channels: _Names | None = None
+
+
+class EditBody(_Body):
+    model_config = _examples({"metadata": {"title": "Crossing to Skye", "tags": ["ferry", "scotland"], "year": None}})
+
+    metadata: dict[str, str | bool | int | float | list[str | int | float] | None]

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
 from reelseek.api.bodies import ChatBody
-from reelseek.api.problems import RETRY_SOON, document, json_response, problem, status_of
+from reelseek.api.problems import CLIENT_LEFT, RETRY_SOON, document, json_response, problem, status_of
 from reelseek.errors import ReelseekError
 from reelseek.library import Library
 from reelseek.replies import Reply, Threads
@@ -21,19 +21,20 @@ _NOT_HELD_BACK = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
 def chat_routes(library: Library) -> APIRouter:
-    router, running = APIRouter(prefix="/v1"), set[asyncio.Future[Reply]]()
+    router, running = APIRouter(prefix="/v1", tags=["chat"]), set[asyncio.Future[Reply]]()
 
     @router.post("/chat", response_model=Reply, responses={200: {"content": {"text/event-stream": {}}}})
     async def chat(body: ChatBody, request: Request) -> Response:
+        """Answer a message from the videos, with citations. With `stream`, as server-sent events."""
         if len(running) >= library.settings.max_searches:
-            return problem(429, "the server has as many conversations as it takes. Try again shortly.", RETRY_SOON)
+            return problem(429, f"{len(running)} turns are under way, the most that max_searches allows.", RETRY_SOON)
         turn = _Turn(library, body, request)
         running.add(turn.reply)
         turn.reply.add_done_callback(running.discard)
         # A stream begins with its first event, so that what fails before that still has a status.
         if first := await turn.events.get():
             return StreamingResponse(turn.stream(first), headers=_NOT_HELD_BACK, media_type="text/event-stream")
-        return Response(status_code=499) if turn.reply.cancelled() else json_response(turn.reply.result())
+        return Response(status_code=CLIENT_LEFT) if turn.reply.cancelled() else json_response(turn.reply.result())
 
     @router.get("/threads", response_model=Threads)
     def threads(limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str | None = None) -> Response:

@@ -1,4 +1,4 @@
-"""Each request gets an id and a stopwatch, and leaves a count and a line in the log."""
+"""Each request gets an id and a stopwatch, and leaves a count and a line in the log. Each reply gets its headers."""
 
 import logging
 import re
@@ -14,6 +14,16 @@ from reelseek.retrieval.stopwatch import Stopwatch
 
 _FIT_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
 _PROBES = ("/healthz", "/readyz", "/metrics")
+_POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
+    b"media-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    b"require-trusted-types-for 'script'"
+)
+_PROTECTIONS = (
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+)
 _log = logging.getLogger(__name__)
 
 
@@ -36,6 +46,7 @@ class Observer:
                 times_s = {**stopwatch.stages_s, "total": stopwatch.total_s}
                 times_ms = {stage: round(1e3 * seconds, 2) for stage, seconds in times_s.items()}
                 headers = MutableHeaders(scope=message)
+                headers.raw.extend(_PROTECTIONS)
                 headers["X-Request-ID"] = own_id
                 headers["Server-Timing"] = ", ".join(f"{stage};dur={ms}" for stage, ms in times_ms.items())
             await send(message)

@@ -1,46 +1,65 @@
 """Replies as JSON, and errors as RFC 9457 problem documents."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from reelseek.errors import NotFoundError, ReelseekError, UsageError
+from reelseek.errors import ConflictError, ForbiddenError, InputError, NotFoundError, ReelseekError, UsageError
 from reelseek.wire import to_json
 
+PROBLEM = "application/problem+json"
 RETRY_SOON = {"Retry-After": "1"}
+CLIENT_LEFT = 499
+
+_STATUSES = {NotFoundError: 404, ForbiddenError: 403, ConflictError: 409, UsageError: 400, InputError: 422}
 
 
-def json_response(value: object) -> Response:
-    return Response(to_json(value), media_type="application/json")
+@dataclass(frozen=True)
+class Problem:
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(value), status, headers, media_type="application/json")
 
 
 def status_of(error: ReelseekError) -> int:
-    return 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
-def document(status: int, detail: str) -> dict[str, object]:
-    return {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+def document(status: int, detail: str) -> Problem:
+    return Problem("about:blank", HTTPStatus(status).phrase, status, detail)
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(to_json(document(status, detail)), status, headers, media_type="application/problem+json")
+    return Response(to_json(document(status, detail)), status, headers, media_type=PROBLEM)
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(ReelseekError)
     async def own(request: Request, error: ReelseekError) -> Response:
-        if isinstance(error, UsageError):
-            return problem(status_of(error), str(error))
-        request.scope["cause"] = str(error)  # for the log, which gets no UsageError since those quote the request
-        return problem(status_of(error), str(error), RETRY_SOON)
+        if (status := status_of(error)) < 500:
+            return problem(status, str(error))
+        request.scope["cause"] = str(error)  # for the log, which gets no other error since those quote the request
+        return problem(status, str(error), RETRY_SOON)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return problem(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]))
+        causes = (f"{'.'.join(map(str, one['loc']))[:200]}: {one['msg']}" for one in error.errors()[:10])
+        return problem(422, "; ".join(causes))
 
     @app.exception_handler(HTTPException)
     async def routing(_: Request, error: HTTPException) -> Response:
         return problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(_: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=CLIENT_LEFT)

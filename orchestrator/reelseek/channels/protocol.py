@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 import xxhash
 
 from reelseek.media.textfiles import read_bytes
-from reelseek.types import Encoder, Floats, Line, Media, Medium, Metadata, Segment, Text
+from reelseek.types import Edits, Encoder, Floats, Line, Media, Medium, Metadata, Segment, Text
 
 Reached = Callable[[float], None]
 """Told how far into the video the work has come. It raises when the run is being stopped."""
@@ -40,8 +40,8 @@ class Source:
     """Every copy that exists. The first is the one to read."""
     media: Media
     sidecars: Sequence[Sidecar]
-    supplied: Metadata
-    """Its row in a manifest."""
+    supplied: Edits
+    """Its row in a manifest, and its edits."""
     stored: Stored = field(default_factory=Stored)
 
     def beside(self, *suffixes: str) -> list[Sidecar]:

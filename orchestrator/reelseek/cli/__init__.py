@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, reindexing, searching
+from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, reindexing, searching, serving
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
@@ -27,11 +27,14 @@ app.command()(chatting.threads)
 app.command("list")(browsing.list_videos)
 app.command()(browsing.show)
 app.command()(browsing.transcript)
+app.command()(browsing.clip)
+app.command()(indexing.edit)
 app.command()(indexing.remove)
 app.command()(reindexing.reindex)
 app.command()(evaluating.evaluate)
 app.command()(browsing.doctor)
-app.command()(searching.serve)
+app.command()(serving.serve)
+app.command()(serving.mcp)
 app.add_typer(exporting.app, name="export")
 
 

@@ -1,11 +1,12 @@
 """The commands that show what a library holds."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
-from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_library
-from reelseek.cli.output import say, say_json, short, span, warn
+from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_library, stretch
+from reelseek.cli.output import say, say_file, say_json, short, span, warn
 from reelseek.errors import NotFoundError
 from reelseek.text import clock
 
@@ -61,10 +62,12 @@ def show(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
 def transcript(
     name: VideoName,
     english: Annotated[bool, Option("--english", help="Its translation, if it is in another language.")] = False,
+    kind: Annotated[Literal["srt", "vtt"] | None, Option("--format", help="As a subtitle file.")] = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Print what is said in one video."""
+    from reelseek.media.captions import as_subtitles
     from reelseek.wire import Transcript
 
     with open_library(folder) as library:
@@ -74,9 +77,33 @@ def transcript(
         warn("Nothing is said in it." if state == "done" else f"It has no transcript: its speech channel is {state}.")
     if as_json:
         say_json(Transcript(lines))
-        return
-    for line in lines:
-        say(f"{span(line.start_s, line.end_s)}  {line.text}")
+    elif kind:
+        say_file(as_subtitles(lines, kind))
+    else:
+        for line in lines:
+            say(f"{span(line.start_s, line.end_s)}  {line.text}")
+
+
+def clip(
+    name: VideoName,
+    times: Annotated[list[str], Argument(metavar="START END", help="Such as 1:05-1:20, or 65 80.5.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="A new .mp4 file, or a folder.")] = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Cut a stretch of a video into an MP4 file."""
+    from reelseek.cli.progress import bars
+
+    start_s, end_s = stretch(times)
+    with open_library(folder) as library, bars() as progress:
+        if (target := output or Path()).is_dir():
+            original = library.original(name)
+            target /= original.clip_name(original.span(start_s, end_s))
+        cut = library.clip(name, start_s, end_s, target, progress=progress)
+    if as_json:
+        say_json({"path": str(target.absolute()), **vars(cut)})
+    else:
+        say(str(target))
 
 
 def doctor(folder: Folder = None, as_json: Json = False) -> None:

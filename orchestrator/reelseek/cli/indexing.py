@@ -1,12 +1,16 @@
 """The commands that change a library."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.options import Channels, Folder, Json, Ray, open_library
+from reelseek.cli.browsing import show
+from reelseek.cli.options import Channels, Folder, Json, Ray, VideoName, field_values, open_library
 from reelseek.cli.output import say, say_json, short, warn
+from reelseek.errors import UsageError
 
 if TYPE_CHECKING:
     from reelseek.library import Library
@@ -19,18 +23,32 @@ def index(
     ],
     channels: Channels = None,
     manifest: Annotated[str | None, Option(metavar="FILE", help="Metadata as CSV or JSON Lines.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on, and index files as they come or change.")] = False,
     ray: Ray = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Add videos, or bring them up to date. Only what is new or changed is done."""
+    options: dict[str, Any] = {"channels": channels, "manifest": manifest, "ray": ray}
     with open_library(folder, create=True) as library:
-        report = index_with_progress(library, paths, channels, manifest, ray)
-    if as_json:
-        say_json(report)
-    else:
-        say(f"{report.indexed} indexed, {report.unchanged} unchanged, {len(report.failed)} failed")
+        if watch:
+            _watch(library, paths, options, as_json=as_json)
+        report = index_with_progress(partial(library.index, *paths, **options), paths)
+    _print(report, as_json=as_json)
     raise Exit(1 if report.failed else 0)
+
+
+def edit(
+    name: VideoName,
+    fields: Annotated[list[str], Argument(metavar="FIELD=VALUE...", help="Such as title=Skye. FIELD= takes it away.")],
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
+    """Set some of a video's metadata. Its file is not touched."""
+    given = {field: values if values[1:] else values[0] for field, values in field_values(fields).items()}
+    with open_library(folder) as library:
+        video = library.edit(name, given)
+    show(video.video_id, folder, as_json)
 
 
 def remove(
@@ -38,7 +56,7 @@ def remove(
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
-    """Forget videos. The files themselves are not touched."""
+    """Forget videos. Only files that were uploaded are deleted."""
     with open_library(folder) as library:
         removed = library.remove(*targets)
     if as_json:
@@ -48,20 +66,38 @@ def remove(
         say(f"removed {short(path)}")
 
 
-def index_with_progress(
-    library: "Library",
-    paths: Sequence[str],
-    channels: str | None = None,
-    manifest: str | None = None,
-    ray: str | None = None,
-) -> "Report":
+def index_with_progress(index: Callable[..., "Report"], paths: Sequence[str]) -> "Report":
     """Index under progress bars, then print a line for each failure."""
     from reelseek.cli.progress import resumable
 
     with resumable() as progress:
-        report = library.index(*paths, channels=channels, manifest=manifest, ray=ray, progress=progress)
+        report = index(progress=progress)
     for failure in report.failed:
         warn(f"{short(failure.path)}: {failure.reason}")
     if not (report.indexed or report.unchanged or report.failed):
         warn(f"There are no video or sound files in {', '.join(paths)}.")
     return report
+
+
+def _watch(library: "Library", paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
+    from reelseek.ingest.discovery import canonical_roots
+    from reelseek.jobs.indexer import Indexer
+    from reelseek.jobs.watch import arrivals
+    from reelseek.places import is_gone
+
+    roots, manifests = canonical_roots(paths), canonical_roots(filter(None, [options["manifest"]]))
+    library.channel_names(library.settings.channels if options["channels"] is None else options["channels"])
+    if missing := [path for path in (*roots, *manifests) if is_gone(str(path))]:
+        raise UsageError(f"{missing[0]} does not exist.")
+    warn(f"Watching {', '.join(paths)}. Stop with Ctrl-C.")
+    with contextlib.closing(Indexer(library.settings)) as indexer, contextlib.suppress(KeyboardInterrupt):
+        for due in arrivals(roots, manifests):
+            _print(index_with_progress(partial(indexer.index, due, **options), paths), as_json=as_json)
+    raise Exit(130)
+
+
+def _print(report: "Report", *, as_json: bool) -> None:
+    if as_json:
+        say_json(report)
+    else:
+        say(f"{report.indexed} indexed, {report.unchanged} unchanged, {len(report.failed)} failed", flush=True)

@@ -11,8 +11,8 @@ from reelseek.text import clock
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def say(line: str) -> None:
-    print(_inert(line))
+def say(line: str, *, flush: bool = False) -> None:
+    print(_inert(line), flush=flush)
 
 
 def say_on(text: str) -> None:
@@ -29,6 +29,14 @@ def say_json(value: object) -> None:
 
     sys.stdout.buffer.write(to_json(value).encode() + b"\n")
     sys.stdout.flush()
+
+
+def say_file(text: str) -> None:
+    """In UTF-8 whatever the locale, and word for word unless a terminal shows it."""
+    if sys.stdout.isatty():
+        say_on(text)
+    else:
+        sys.stdout.buffer.write(text.encode())
 
 
 def span(start_s: float, end_s: float) -> str:

@@ -1,12 +1,13 @@
 """The commands that answer queries."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from reelseek.cli.indexing import index_with_progress
-from reelseek.cli.options import Channels, Folder, Json, empty_library, open_library
+from reelseek.cli.options import Channels, Folder, Json, empty_library, field_values, open_library
 from reelseek.cli.output import say, say_json, short, span, warn
 from reelseek.errors import UsageError
 from reelseek.text import shortened
@@ -42,9 +43,9 @@ def search(
     Query(text, picture, top_k)  # refuses a wrong query now, not after indexing
     if inside and folders:
         raise UsageError("give --in or --folder, not both.")
-    wanted = Filter(inside or folders or (), language, min_duration, max_duration, _fields(where or []))
+    wanted = Filter(inside or folders or (), language, min_duration, max_duration, field_values(where or []))
     with open_library(folder, create=bool(inside)) as library:
-        failed = bool(inside and index_with_progress(library, inside, channels).failed)
+        failed = bool(inside and index_with_progress(partial(library.index, *inside, channels=channels), inside).failed)
         found = library.search(
             text,
             image=picture,
@@ -61,36 +62,6 @@ def search(
     else:
         _print(found)
     raise Exit(1 if failed else 0)
-
-
-def serve(
-    paths: Annotated[Paths, Argument(metavar="[PATH]...", help="Index these first.")] = None,
-    host: Annotated[str, Option(help="Any address but this machine's own needs REELSEEK_API_KEY.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    folder: Folder = None,
-    as_json: Json = False,
-) -> None:
-    """Answer searches over HTTP. Videos that another process indexes show up at once."""
-    from reelseek.api import server
-
-    with open_library(folder, create=True) as library, server.listen(library, host, port) as listener:
-        if paths:
-            index_with_progress(library, paths)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        if as_json:
-            say_json({"url": url})
-        warn(f"Serving {library.catalog.place} at {url}")
-        server.serve(library, listener)
-
-
-def _fields(conditions: list[str]) -> dict[str, list[str]]:
-    fields: dict[str, list[str]] = {}
-    for condition in conditions:
-        name, equals, value = condition.partition("=")
-        if not (equals and name.strip()):
-            raise UsageError(f"--where takes FIELD=VALUE, such as tags=cooking, and not {condition!r}.")
-        fields.setdefault(name, []).append(value)
-    return fields
 
 
 def _print(found: "Results") -> None:

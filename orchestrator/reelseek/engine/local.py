@@ -103,6 +103,12 @@ class LocalEngine:
 
         return folder_of(model, self._cache, self._runtime).exists()
 
+    def is_preparing(self) -> bool:
+        """Whether a model is being downloaded or exported, for this process or another."""
+        from reelseek_inference.prepared import is_exporting
+
+        return is_exporting(self._cache)
+
     def folder(self, model: str) -> Path:
         """Where the export of `model` is."""
         return self._export(model)[0]

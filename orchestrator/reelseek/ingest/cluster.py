@@ -33,7 +33,7 @@ _OVERLAP = {
     "max_concurrent_calls_per_actor": 2,
     "enable_true_multi_threading": True,
 }
-_NOT_SENT = {"library", "model_cache", "api_key", "database_url", "milvus_uri", "milvus_token"}
+_NOT_SENT = {"library", "model_cache", "api_key", "write_api_key", "database_url", "milvus_uri", "milvus_token"}
 
 _Work = dict[int, dict[str, Task]]
 """By video, then by channel. One actor has all of a video, so that channels can share its decoding."""

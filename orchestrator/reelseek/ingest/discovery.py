@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +32,7 @@ _LABEL = re.compile(r"\D+|[a-z]{2,3}-\d{3}")  # a language or a flag, and not th
 class Found:
     files: dict[Path, File] = field(default_factory=dict)
     manifests: list[Path] = field(default_factory=list)
+    sidecars: list[Path] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
 
     def fail(self, error: OSError) -> None:
@@ -39,16 +40,24 @@ class Found:
         reason = "there is no such file or folder." if missing else f"it cannot be read: {error.strerror}."
         self.failed.append(Failure(str(error.filename), reason))
 
+    def confine(self, roots: Sequence[Path]) -> None:
+        outside = {path for path in (*self.files, *self.manifests) if not lies_within(path, roots)}
+        self.failed += (Failure(str(path), "it is a link that leads out of the allowed folders.") for path in outside)
+        self.files = {path: file for path, file in self.files.items() if path not in outside}
+        self.manifests = [path for path in self.manifests if path not in outside]
+
     def add(self, path: Path, *, named: bool, listed: tuple[int, int] | None = None) -> None:
         name = path.name.lower()
         try:
             if name in _MANIFESTS:
                 self.manifests.append(path)
+            elif name.endswith(_SIDECARS) and not named:
+                self.sidecars.append(path)
             elif path.suffix.lower() in _MEDIA or named:
                 file = File(path, *listed) if listed else File.at(path)
                 if not (listed or path.is_file()):
                     self.failed.append(Failure(str(path), "it is not a regular file."))
-                elif not name.endswith(_COMPANIONS):
+                elif not is_companion(name):
                     self.files[path] = file
         except OSError as error:
             self.fail(error)
@@ -66,6 +75,26 @@ def canonical(path: str | os.PathLike[str]) -> Path:
         return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
     except (ValueError, RuntimeError) as error:
         raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error
+
+
+def canonical_roots(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    if not all(names := [os.fspath(path) for path in paths]):
+        raise UsageError("a path is empty. For the current folder, give a dot.")
+    return list(map(canonical, names))
+
+
+def is_companion(name: str) -> bool:
+    return name.lower().endswith(_COMPANIONS)
+
+
+def lies_within(path: Path, roots: Iterable[Path]) -> bool:
+    """Wherever its links lead."""
+
+    def real(place: Path) -> tuple[str, ...]:
+        return tuple(str(place).split("/")) if places.is_remote(place) else Path(os.path.realpath(place)).parts
+
+    parts = real(path)
+    return ".." not in parts and any(parts[: len(root)] == root for root in map(real, roots))
 
 
 def discover(roots: Iterable[Path]) -> Found:
@@ -114,7 +143,7 @@ def sidecars_in(folder: Path) -> dict[str, list[Sidecar]]:
     companions = [name for name in names if name.lower().endswith(_SIDECARS) and not name.startswith("._")]
     owners: dict[str, list[str]] = {}
     for name in names if companions else ():
-        if not name.lower().endswith(_COMPANIONS):
+        if not is_companion(name):
             for stem in {fold(name), fold(Path(name).stem)}:
                 owners.setdefault(stem, []).append(name)
     found: dict[str, list[Sidecar]] = {}

@@ -16,7 +16,7 @@ from reelseek.store.catalog import Catalog
 from reelseek.store.files import File
 from reelseek.types import Failure
 
-CHANGED = "it changed while it was being read. Run `reelseek index` again when it is complete."
+CHANGED = "it changed while it was being read. Index it again when it is complete."
 
 _BLOCK = 4 << 20
 
@@ -54,7 +54,7 @@ def identify(catalog: Catalog, found: Iterable[File], progress: Progress) -> Ide
 
 
 def _enter(catalog: Catalog, file: File, reached: Reached) -> tuple[int, bool]:
-    video_id = _hash(file.path, reached)
+    video_id = content_hash(file.path, reached)
     with catalog.read() as connection:
         is_known = files.key_of(connection, video_id) is not None
     media = None if is_known else probe(file.path)
@@ -67,7 +67,7 @@ def _enter(catalog: Catalog, file: File, reached: Reached) -> tuple[int, bool]:
     return key, old is None
 
 
-def _hash(path: Path, reached: Reached) -> str:
+def content_hash(path: Path, reached: Reached = lambda done: None) -> str:
     digest = xxhash.xxh3_128()
     with path.open("rb") as file:
         while block := file.read(_BLOCK):

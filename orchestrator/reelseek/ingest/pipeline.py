@@ -1,41 +1,43 @@
-"""An indexing run: find the files, identify them, then bring each channel up to date, the cheapest first."""
+"""An indexing run: identify the files that were found, then bring each channel up to date, the cheapest first."""
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from reelseek.channels.description import Description, described, edited
 from reelseek.channels.protocol import Source
 from reelseek.errors import InputError
-from reelseek.ingest.discovery import discover, sidecars_in
+from reelseek.ingest.discovery import Found, sidecars_in
 from reelseek.ingest.identify import CHANGED, identify
 from reelseek.ingest.manifest import read_manifest
 from reelseek.ingest.runs import Runner, failures, sync
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress
 from reelseek.places import is_remote
-from reelseek.store import files
+from reelseek.store import evidence, files, videos
 from reelseek.store.catalog import Catalog
 from reelseek.store.vector_index import VectorIndex
-from reelseek.types import Failure, Report
+from reelseek.types import Edits, Failure, Report
 
 
 def index(
     catalog: Catalog,
     vectors: VectorIndex,
     channels: Sequence[Stages],
-    roots: Sequence[Path],
-    manifests: Sequence[Path],
+    found: Found,
+    edits: Edits,
     runner: Runner,
     progress: Progress,
 ) -> Report:
     for stages in channels:
         stages.check_model()
         sync(vectors, stages)
-    found = discover(roots)
     identified = identify(catalog, found.files.values(), progress)
     failed = [*found.failed, *identified.failed]
-    for manifest in dict.fromkeys([*found.manifests, *manifests]):
+    for manifest in dict.fromkeys(found.manifests):
         failed += (Failure(str(manifest), problem) for problem in _apply_manifest(catalog, manifest))
+    if edits:
+        edit(catalog, identified.keys.values(), edits)
 
     sources = sources_of(catalog, identified.keys.values(), found.files)
     reasons = {key: [CHANGED] for key in identified.keys.values() if key not in sources}
@@ -56,6 +58,15 @@ def index(
     fine = [key for key in identified.keys.values() if key not in reasons]
     indexed = sum(key in worked for key in fine)
     return Report(indexed, len(fine) - indexed, sorted(failed, key=lambda failure: failure.path))
+
+
+def edit(catalog: Catalog, keys: Collection[int], edits: Edits) -> None:
+    """Filters and keywords have it at once, with no file read. The description channel is left to embed it."""
+    with catalog.write() as connection:
+        for key, video in videos.by_key(connection, keys).items():
+            files.edit(connection, key, edits)
+            videos.set_metadata(connection, key, metadata := edited(video.metadata, edits))
+            evidence.put_text(connection, key, Description.name, described(metadata, map(Path, video.paths)))
 
 
 def _apply_manifest(catalog: Catalog, manifest: Path) -> list[str]:
@@ -91,7 +102,7 @@ def sources_of(catalog: Catalog, keys: Collection[int], listed: Mapping[Path, fi
         content = contents.get(key)
         if content and (paths := sorted((file.path for file in content.files if is_intact(file)), key=_local_first)):
             sidecars = [sidecar for path in paths for sidecar in beside(path.parent).get(path.name, ())]
-            sources[key] = Source(key, paths, content.media, sidecars, content.supplied)
+            sources[key] = Source(key, paths, content.media, sidecars, content.given)
     return sources
 
 

@@ -21,7 +21,7 @@ from reelseek.types import Encoder, Generation
 
 
 class _SupersededError(Exception):
-    """A re-index switched the channel to another generation while a video was being embedded."""
+    """While a video was being worked on, a re-index switched the generation, or its metadata was edited."""
 
 
 class Stages:
@@ -94,7 +94,9 @@ class Stages:
                 else:
                     self._put_vectors(source, product)
         except _SupersededError:
-            self.run(source, reached)
+            with self._catalog.read() as connection:
+                content = files.contents(connection, [source.key]).get(source.key)
+            self.run(replace(source, supplied=content.given) if content else source, reached)
 
     def fail(self, key: int, error: ReelseekError) -> None:
         with self._catalog.write() as connection:
@@ -133,6 +135,8 @@ class Stages:
         with self._commit(source, made.unit) as connection:
             evidence.put_text(connection, source.key, self.channel.name, made.text)
             if made.text.metadata is not None:
+                if files.contents(connection, [source.key])[source.key].given != source.supplied:
+                    raise _SupersededError
                 videos.set_metadata(connection, source.key, made.text.metadata)
         self._finished.add(made.unit)
 

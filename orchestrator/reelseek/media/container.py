@@ -17,6 +17,7 @@ _FORMATS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,dv,eac3,flac,flv,gif,ivf,matroska,mov,mp3,mpeg,mpegts,mpegvideo,mxf,"
     "nut,ogg,rm,w64,wav,wtv,wv,yuv4mpegpipe"
 )
+_MOST_PIXELS = 140_000_000  # 16K
 _JUMP_S = 10
 _BAD_READS = 50
 _LONGEST_GROUP = 600
@@ -39,8 +40,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
             yield container
     except (av.InvalidDataError, av.error.ArgumentError, av.EOFError) as error:
         raise InputError(
-            "it is damaged, incomplete or not a video. "
-            "If it is still being copied, run `reelseek index` again afterwards."
+            "it is damaged, incomplete or not a video. If it is still being copied, index it again afterwards."
         ) from error
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"it cannot be read: {error.strerror or error}.") from error
@@ -50,7 +50,12 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
     """The moving picture; cover art is not one."""
     streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
     best = container.streams.best("video")
-    return next((stream for stream in streams if stream is best), streams[0] if streams else None)
+    stream = next((stream for stream in streams if stream is best), streams[0] if streams else None)
+    if stream and (decoder := stream.codec_context):
+        if decoder.width * decoder.height > _MOST_PIXELS:
+            raise InputError(f"its frames are {decoder.width}x{decoder.height}; the most is {_MOST_PIXELS:,} pixels.")
+        decoder.options = {"max_pixels": str(_MOST_PIXELS)}  # for frames that grow midway
+    return stream
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:

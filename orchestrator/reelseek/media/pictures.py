@@ -12,6 +12,7 @@ from reelseek.errors import UsageError
 from reelseek.types import Encoder, Pixels
 
 _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+_MOST_PIXELS = 64_000_000
 
 
 def displayed_size(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> tuple[int, int]:
@@ -44,12 +45,18 @@ def image_picture(data: bytes, encoder: Encoder) -> Pixels:
     try:
         with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:
             image.draft("RGB", (encoder.image_side * 2, encoder.image_side * 2))
+            if image.width * image.height > _MOST_PIXELS:
+                raise Image.DecompressionBombError
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # converting would clip it to white
                 upright = upright.point(lambda level: level / 257)
             on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UsageError(f"the image is damaged, too large or not one of {', '.join(_IMAGE_FORMATS)}.") from error
+    except Image.DecompressionBombError as error:
+        raise UsageError(
+            f"the image is too large. The most is {_MOST_PIXELS:,} pixels; in JPEG, 178 million."
+        ) from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UsageError(f"the image is damaged, or not one of {', '.join(_IMAGE_FORMATS)}.") from error
     return np.asarray(on_white.convert("RGB").resize(encoder.fit(*on_white.size), Image.Resampling.BICUBIC))
 
 

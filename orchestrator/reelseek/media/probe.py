@@ -23,8 +23,7 @@ def probe(path: Path) -> Media:
     with open_media(path) as container:
         if _promised_size(path, container) > size:
             raise InputError(
-                "the file ends before its index does. "
-                "If it is still being copied, run `reelseek index` again afterwards."
+                "the file ends before its index does. If it is still being copied, index it again afterwards."
             )
         picture, sound = picture_stream(container), sound_stream(container)
         if picture and picture.codec_context is None:

@@ -27,7 +27,7 @@ def first_cell(row: Mapping[str, object], names: Sequence[str], clean: Callable[
     return next((text for name in names if row.get(name) is not None and (text := clean(str(row[name])))), "")
 
 
-def _field(name: str) -> str:
+def field_name(name: str) -> str:
     return fold(name).replace(" ", "_")
 
 
@@ -44,7 +44,7 @@ def _json_rows(text: str) -> _Rows:
             for row in value if isinstance(value, list) else [value]:
                 if not isinstance(row, dict):
                     raise InputError(f"line {line} is not a JSON object.")
-                yield line, {_field(name): item for name, item in row.items()}
+                yield line, {field_name(name): item for name, item in row.items()}
         line, at = line + text.count("\n", at, end), end
 
 
@@ -63,11 +63,11 @@ def _csv_rows(text: str, key_columns: Sequence[str], keys: str) -> _Rows:
             number = first + 1 + reader.line_num
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"line {number} has more cells than the header. Quote values that hold {delimiter!r}.")
-            if any(map(str.strip, cells)) and list(map(_field, cells)) != header:
+            if any(map(str.strip, cells)) and list(map(field_name, cells)) != header:
                 yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
         raise InputError(f"line {first + 1 + reader.line_num} is not valid CSV: {error}.") from error
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return [_field(cell.strip().strip('"')) for cell in line.split(delimiter)]
+    return [field_name(cell.strip().strip('"')) for cell in line.split(delimiter)]

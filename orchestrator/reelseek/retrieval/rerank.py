@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reelseek.errors import ReelseekError
+from reelseek.isolation import isolated
 from reelseek.llm import content
 from reelseek.llm.client import Account, LanguageModelError, LanguageModels, Shape
 from reelseek.media.excerpts import jpegs
@@ -64,7 +65,7 @@ def _described(number: int, hit: Hit, room: int) -> dict[str, object]:
 def _frames(hits: Sequence[Hit]) -> Iterator[content.Part]:
     for number, hit in enumerate(hits, 1):
         with contextlib.suppress(ReelseekError):  # a file that is out of reach keeps its index
-            for _, jpeg in jpegs(located(hit.path), [(hit.start_s + hit.end_s) / 2]):
+            for jpeg in isolated(jpegs, located(hit.path), [(hit.start_s + hit.end_s) / 2]).values():
                 yield from (content.data(video=number), content.picture(jpeg))
 
 

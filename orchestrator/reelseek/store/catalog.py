@@ -35,10 +35,10 @@ class Catalog(ABC):
             yield connection
 
     @contextlib.contextmanager
-    def write(self) -> Iterator[Connection]:
-        """All or nothing, as one new revision."""
+    def write(self, *, searched: bool = True) -> Iterator[Connection]:
+        """All or nothing. What is `searched` makes a new revision, which empties every cache of results."""
         with self._transaction(self._begin_write) as connection:
-            connection.execute(sql.update(schema.library).values(revision=schema.library.c.revision + 1))
+            connection.execute(sql.update(schema.library).values(revision=schema.library.c.revision + int(searched)))
             yield connection
 
     @contextlib.contextmanager

@@ -12,7 +12,7 @@ from reelseek import places
 from reelseek.store import evidence
 from reelseek.store.schema import paths, videos
 from reelseek.store.statements import batches, upsert
-from reelseek.types import Media, Metadata
+from reelseek.types import Edits, Media, Metadata
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,13 @@ class File:
 class Content:
     media: Media
     supplied: Metadata
+    """Its row in a manifest."""
+    edits: Edits
     files: list[File]
+
+    @property
+    def given(self) -> Edits:
+        return {**self.supplied, **self.edits}
 
 
 def known(connection: Connection, wanted: Iterable[Path]) -> dict[File, int]:
@@ -59,7 +65,7 @@ def contents(connection: Connection, keys: Iterable[int]) -> dict[int, Content]:
     for batch in batches(keys):
         for row in connection.execute(sql.select(videos, paths).join(paths).where(videos.c.id.in_(batch))):
             media = Media(row.duration_s, row.width, row.height, row.has_audio, row.tags)
-            found.setdefault(row.id, Content(media, row.supplied, [])).files.append(_file(row))
+            found.setdefault(row.id, Content(media, row.supplied, row.edits or {}, [])).files.append(_file(row))
     return found
 
 
@@ -85,13 +91,16 @@ def supply(connection: Connection, key: int, metadata: Metadata) -> None:
     connection.execute(sql.update(videos).where(videos.c.id == key).values(supplied=metadata))
 
 
-def under(folder: Path) -> sql.ColumnElement[bool]:
+def edit(connection: Connection, key: int, edits: Edits) -> None:
+    if content := contents(connection, [key]).get(key):
+        connection.execute(sql.update(videos).where(videos.c.id == key).values(edits={**content.edits, **edits}))
+
+
+def under(folder: Path, path: sql.Column[bytes] = paths.c.path) -> sql.ColumnElement[bool]:
     """Matches the path `folder` itself, and all below it."""
     name, slash = places.encoded(folder), ord(os.sep)
     stem = name.rstrip(bytes([slash]))
-    return (paths.c.path == name) | (
-        (paths.c.path > stem + bytes([slash])) & (paths.c.path < stem + bytes([slash + 1]))
-    )
+    return (path == name) | ((path > stem + bytes([slash])) & (path < stem + bytes([slash + 1])))
 
 
 def of_video(key: int) -> sql.ColumnElement[bool]:

@@ -64,8 +64,8 @@ class PostgresCatalog(Catalog):
             yield
 
     @contextlib.contextmanager
-    def write(self) -> Iterator[sql.Connection]:
-        with super().write() as connection:
+    def write(self, *, searched: bool = True) -> Iterator[sql.Connection]:
+        with super().write(searched=searched) as connection:
             # A writer whose machine vanishes would otherwise hold up all others until TCP notices.
             connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_S}s'")
             yield connection

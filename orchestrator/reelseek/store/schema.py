@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 tables = MetaData()
 _Bytewise = Text().with_variant(Text(collation="C"), "postgresql")  # SQLite's order, whatever the server's locale
@@ -47,6 +47,7 @@ videos = Table(
     *_required(duration_s=Double, has_audio=Boolean, tags=JSON, supplied=JSON, metadata=JSON),
     Column("width", Integer),
     Column("height", Integer),
+    Column("edits", JSON),
     sqlite_autoincrement=True,  # indexes hold ids, so one is never used again
 )
 
@@ -149,4 +150,22 @@ outbox = Table(
     Column("video", _Id, primary_key=True),
     *_required(revision=BigInteger),
     Index("ix_outbox_revision", "generation", "revision"),
+)
+
+# `options` and `report` are JSON in ASCII, which can hold any file's name.
+jobs = Table(
+    "jobs",
+    tables,
+    Column("id", _Id, primary_key=True),
+    Column("job_id", Text, nullable=False, unique=True),
+    Column("path", LargeBinary, nullable=False, index=True),
+    Column("state", Text, nullable=False, index=True),
+    *_required(options=Text, created_s=Double, progress=Double, held_until_s=Double, lapses=Integer),
+    Column("holder", Text),
+    Column("step", Text),
+    Column("report", Text),
+    Column("reason", Text),
+    Column("idempotency_key", Text, unique=True),
+    Column("request_digest", Text),
+    sqlite_autoincrement=True,
 )

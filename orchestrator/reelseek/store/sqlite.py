@@ -13,7 +13,7 @@ from reelseek.store.catalog import LOCK_WAIT_S, Catalog
 
 FILE = "catalog.sqlite"
 
-_PRAGMAS = ("foreign_keys=ON", "synchronous=NORMAL", f"mmap_size={1 << 31}")
+_PRAGMAS = ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON", f"mmap_size={1 << 31}")
 
 
 class SqliteCatalog(Catalog):

@@ -10,6 +10,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from reelseek.errors import UsageError
+
 T = TypeVar("T")
 
 AMONG = {
@@ -18,6 +20,7 @@ AMONG = {
 }
 
 _BATCH = 5000
+_MOST_ROWS = 2**31 - 1
 
 
 class Numbers(sql.TypeDecorator[Iterable[int]]):
@@ -62,3 +65,19 @@ def batches(values: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
     """`values` in lists that by default are short enough for an IN clause."""
     listed = list(values)
     return (listed[at : at + size] for at in range(0, len(listed), size))
+
+
+def page(
+    connection: Connection, query: sql.Select[*tuple[Any, ...]], limit: int | None, cursor: str | None, *, newest: bool
+) -> tuple[Sequence[Any], str | None]:
+    """Rows in the order of the first column, an id, and the cursor that leads on from them."""
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise UsageError("the cursor is not one that a listing returned.")
+    if limit is not None and limit < 1:
+        raise UsageError(f"limit is {limit}; it must be 1 or more.")
+    key = query.selected_columns[0]
+    if cursor:
+        query = query.where(key < int(cursor) if newest else key > int(cursor))
+    query = query.order_by(key.desc() if newest else key).limit(limit and min(limit + 1, _MOST_ROWS))
+    rows = connection.execute(query).all()
+    return rows[:limit], str(rows[-2][0]) if limit and len(rows) > limit else None

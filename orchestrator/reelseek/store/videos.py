@@ -12,13 +12,12 @@ from sqlalchemy import Connection
 from reelseek.places import encoded, located
 from reelseek.store.files import under
 from reelseek.store.schema import attributes, channels, lines, paths, videos
-from reelseek.store.statements import among, batches
+from reelseek.store.statements import among, batches, page
 from reelseek.text import fold, tidy
-from reelseek.types import Filter, Ints, Line, Metadata, Video
+from reelseek.types import Filter, Ints, Line, Metadata, Page, Video
 
 _LONGEST_VALUE = 500
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
-_MOST_ROWS = 2**31 - 1
 _VIDEOS = (
     sql.select(videos, paths.c.path).join(paths).where(among(videos.c.id, "keys")).order_by(videos.c.id, paths.c.path)
 )
@@ -55,10 +54,20 @@ def by_id(connection: Connection, video_ids: Sequence[str]) -> list[Video]:
     return sorted(by_key(connection, keys).values(), key=lambda video: video_ids.index(video.video_id))
 
 
-def keys_after(connection: Connection, after: int, limit: int | None) -> Sequence[int]:
-    return connection.scalars(
-        sql.select(videos.c.id).where(videos.c.id > after).order_by(videos.c.id).limit(limit and min(limit, _MOST_ROWS))
-    ).all()
+def listed(
+    connection: Connection,
+    limit: int | None = None,
+    cursor: str | None = None,
+    *,
+    newest: bool = False,
+    failed: bool = False,
+) -> Page:
+    query = sql.select(videos.c.id)
+    if failed:
+        query = query.where(videos.c.id.in_(sql.select(channels.c.video).where(channels.c.status == "failed")))
+    rows, after = page(connection, query, limit, cursor, newest=newest)
+    found = by_key(connection, [row.id for row in rows])
+    return Page([found[row.id] for row in rows if row.id in found], after)
 
 
 def named(connection: Connection, name: str, path: Path) -> Sequence[int]:

@@ -1,0 +1,1 @@
+"""Indexing that goes on unattended: a server's jobs, and watched folders."""
