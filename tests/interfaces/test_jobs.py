@@ -105,6 +105,13 @@ def test_a_name_stays_in_its_folder(client, home, tmp_path, sent, kept):
     assert Path(job["path"]).parents[1] == home / "library/uploads"
 
 
+def test_metadata_may_come_as_a_file(client, tmp_path):
+    files = {"file": clip(tmp_path / "a.mp4").open("rb"), "metadata": ("blob", '\ufeff{"year": 2019}'.encode())}
+    job = ended(client, client.post("/v1/videos", files=files, data={"channels": "description"}))
+    assert client.get(f"/v1/videos/{job['video_id']}").json()["metadata"] == {"year": 2019}
+    assert [path.name for path in Path(job["path"]).parent.iterdir()] == ["a.mp4"]
+
+
 def test_an_upload_is_never_sent_as_a_page(client, tmp_path):
     job = ended(client, send(client, clip(tmp_path / "a.mp4"), "a.html"))
     assert client.get(f"/v1/videos/{job['video_id']}/media").headers["content-type"] == "application/octet-stream"

@@ -74,23 +74,27 @@ async def receive(request: Request, folder: Path) -> Upload:
         raise UsageError(f"the form cannot be read: {error}") from error
     if not ended:
         raise UsageError("the form ends early, so the file may be incomplete. Send it again.")
-    texts = _texts(fields)
+    given = [(field.field_name, field.value) for field in fields]
+    for file in [file for file in files if file.field_name == b"metadata" and file.size <= _MOST_FIELD_BYTES]:
+        given.append((file.field_name, _spooled(file).read_bytes() if file.size else b""))  # a browser's Blob of JSON
+        files.remove(file)
+    texts = _texts(given)
     metadata = _object(texts.get("metadata", "")) | {name: texts[name] for name in _TEXTS if texts.get(name)}
     return Upload(_placed(files, folder), as_edits(metadata), texts.get("channels") or None)
 
 
-def _texts(fields: list[Field]) -> dict[str, str]:
+def _texts(given: list[tuple[bytes | None, bytes | None]]) -> dict[str, str]:
     texts: dict[str, str] = {}
-    for field in fields:
-        name = (field.field_name or b"").decode(errors="replace")
-        if name in ("file", "subtitles") and field.value:
+    for label, value in given:
+        name = (label or b"").decode(errors="replace")
+        if name in ("file", "subtitles") and value:
             raise UsageError(f"`{name}` must be a file with a name. With curl, write {name}=@PATH.")
         if name not in SCHEMA["properties"]:
             raise UsageError(f"there is no field {name[:100]!r}. Put other fields in `metadata`, as a JSON object.")
         if name in texts and name not in ("tags", "channels"):
             raise UsageError(f"`{name}` is given twice.")
         try:
-            texts[name] = ",".join(filter(None, [texts.get(name), (field.value or b"").decode("utf-8-sig").strip()]))
+            texts[name] = ",".join(filter(None, [texts.get(name), (value or b"").decode("utf-8-sig").strip()]))
         except UnicodeError:
             raise UsageError(f"`{name}` is not in UTF-8.") from None
     return texts
@@ -125,8 +129,14 @@ def _placed(files: list[File], folder: Path) -> Path:
         if places.setdefault(folder / ".".join([stem, *labels, own.suffix[1:]]), file) is not file:
             raise UsageError("two subtitle files need different languages in their names, as in talk.de.srt.")
     for place, file in places.items():
-        Path(os.fsdecode(file.actual_file_name or b"")).rename(place).chmod(0o660)
+        _spooled(file).rename(place).chmod(0o660)
+    for other in set(folder.iterdir()) - places.keys():
+        other.unlink()
     return next(iter(places))
+
+
+def _spooled(file: File) -> Path:
+    return Path(os.fsdecode(file.actual_file_name or b""))
 
 
 def _name(file: File) -> Path:
