@@ -8,12 +8,13 @@ import statistics
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
-import psutil
 
 COMMAND = str(Path(sys.executable).with_name("reelseek"))
 
@@ -38,21 +39,6 @@ def reelseek(*words: object) -> str:
     return subprocess.run([COMMAND, *map(str, words)], stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def watched(*words: object) -> tuple[float, float]:
-    """The seconds that a command takes, and the peak resident memory in GB of it and its children together."""
-    began, peak = time.perf_counter(), 0
-    with psutil.Popen([COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit(f"reelseek {words[0]} ended with status {process.returncode}")
-    return time.perf_counter() - began, peak / 1e9
-
-
 def read_rows(path: Path) -> list[dict[str, str]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
@@ -70,3 +56,14 @@ def serving(command: Sequence[object], settings: Mapping[str, str]) -> Iterator[
             yield url
         finally:
             server.terminate()
+
+
+def new_database() -> str | None:
+    """Under `make stack`, the URL of an empty database."""
+    if not (url := os.environ.get("STACK_DATABASE_URL")):
+        return None
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {(name := f'b{uuid.uuid4().hex}')}")
+    return urlsplit(url)._replace(path=name).geturl()

@@ -1,6 +1,8 @@
 """Indexing and searching pictures, beside stock transformers with the same weights.
 
-python -m benchmarks.visual QUERIES.jsonl [--clips 80]      Rows: {"kind": "visual", "query", "file"}
+python -m benchmarks.visual QUERIES.jsonl [--clips 80] [--vidxp PYTHON]
+
+Rows: {"kind": "visual", "query", "file"}. PYTHON is that of an environment with `vidxp[scene]`, a peer, which then takes stock's place.
 """
 
 import argparse
@@ -20,10 +22,11 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from benchmarks.measure import COMMAND, heading, median_s, read_rows, reelseek, seconds
+from benchmarks.measure import COMMAND, heading, median_s, read_rows, reelseek, seconds, serving
 from reelseek.settings import DEFAULT_VISUAL_MODEL
 
-Search = Callable[[str], list[str]]
+Search = Callable[..., list[str]]
+"""The names of the best clips. With `deep`, a system that ranks moments is asked for enough to fill ten clips."""
 
 
 @contextlib.contextmanager
@@ -38,7 +41,7 @@ def stock(clips: list[Path]) -> Iterator[tuple[float, Search]]:
         pooled = model.vision_model(torch.from_numpy(pixels).movedim(3, 1) / 127.5 - 1).pooler_output
         return pooled / pooled.norm(dim=1, keepdim=True)
 
-    def search(query: str) -> list[str]:
+    def search(query: str, deep: bool = False) -> list[str]:
         tokens = tokenizer(query.lower(), padding="max_length", max_length=64, truncation=True, return_tensors="pt")
         vector = model.text_model(tokens.input_ids).pooler_output[0]
         return [clips[at].name for at in np.argsort([-float((frames @ vector).max()) for frames in vectors])[:10]]
@@ -56,33 +59,43 @@ def ours(clips: list[Path]) -> Iterator[tuple[float, Search]]:
         reelseek("index", clips[0], "--channels", "visual", "--library", f"{work}/export")
         took_s = seconds(lambda: reelseek("index", *clips, "--channels", "visual", "--library", f"{work}/library"))
         command = [COMMAND, "serve", "--port", "0", "--json", "--library", f"{work}/library"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-            try:
-                client = httpx.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=60)
+        with serving(command, {}) as url, httpx.Client(base_url=url, timeout=60) as client:
 
-                def search(query: str) -> list[str]:
-                    hits = client.post("/v1/search", json={"query": query}).json()["results"]
-                    return [Path(hit["path"]).name for hit in hits]
+            def search(query: str, deep: bool = False) -> list[str]:
+                hits = client.post("/v1/search", json={"query": query}).json()["results"]
+                return [Path(hit["path"]).name for hit in hits]
 
-                client.get("/readyz")
-                yield took_s, search
-            finally:
-                server.terminate()
+            yield took_s, search
+
+
+@contextlib.contextmanager
+def vidxp(python: str, clips: list[Path]) -> Iterator[tuple[float, Search]]:
+    """Its scene search, on the same weights. Loading is not timed, and there is no server."""
+    with tempfile.TemporaryDirectory() as work:
+        command = [python, "-I", Path(__file__).with_name("vidxp_side.py"), work, *clips]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+            def search(query: str, deep: bool = False) -> list[str]:
+                print(json.dumps([query, 100 if deep else 10]), file=peer.stdin, flush=True)
+                return json.loads(peer.stdout.readline())
+
+            yield float(peer.stdout.readline()), search
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("queries", type=Path)
     parser.add_argument("--clips", type=int, default=80)
+    parser.add_argument("--vidxp", metavar="PYTHON")
     arguments = parser.parse_args()
     rows = [row for row in read_rows(arguments.queries) if row["kind"] == "visual"][: arguments.clips]
     clips = [arguments.queries.parent / row["file"] for row in rows]
     heading("torch", "transformers", "openvino")
-    times = {}
-    for name, system in {"Reelseek": ours, "stock": stock}.items():
+    times, other = {}, {"VidXP": functools.partial(vidxp, arguments.vidxp)} if arguments.vidxp else {"stock": stock}
+    for name, system in {"Reelseek": ours, **other}.items():
         with system(clips) as (index_s, search):
             times[name] = index_s, median_s(functools.partial(search, row["query"]) for row in rows)
-            found = [search(f"{row['query']} ") for row in rows]
+            found = [search(row["query"], deep=True) for row in rows]
         recall = [statistics.mean(c.name in names[:k] for c, names in zip(clips, found, strict=True)) for k in (1, 10)]
         print(f"{name:9} index {index_s:.1f} s, query {1e3 * times[name][1]:.1f} ms, R@1 and R@10", np.round(recall, 3))
-    print("speed-up: index {:.1f}x, query {:.1f}x".format(*np.divide(times["stock"], times["Reelseek"])))
+    print("speed-up: index {:.1f}x, query {:.1f}x".format(*np.divide(times[name], times["Reelseek"])))

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
@@ -13,14 +12,14 @@ from sqlalchemy import Connection
 
 from reelseek.agents.assistant import Assistant
 from reelseek.channels.description import as_edits
-from reelseek.channels.lineup import lineup
-from reelseek.channels.protocol import Channel, TextChannel
+from reelseek.channels.lineup import channel_names, lineup
+from reelseek.channels.protocol import Channel
 from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.ingest import pipeline
 from reelseek.ingest.cluster import on_ray
-from reelseek.ingest.discovery import canonical, canonical_roots, discover
+from reelseek.ingest.discovery import discover
 from reelseek.ingest.reindex import Reindexer
 from reelseek.ingest.runs import Runner, failures, here
 from reelseek.ingest.stages import Stages
@@ -28,16 +27,15 @@ from reelseek.ingest.workers import Progress, unwatched
 from reelseek.llm.client import LanguageModels
 from reelseek.media.original import Original
 from reelseek.media.textfiles import read_bytes
-from reelseek.places import is_remote
+from reelseek.places import canonical, canonical_roots, is_remote
 from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
 from reelseek.retrieval.stopwatch import Stopwatch
-from reelseek.settings import Settings, load_settings, split_names
+from reelseek.settings import Settings, load_settings
 from reelseek.store import files, generations, jobs, uploads, videos
 from reelseek.store.opening import open_catalog, open_index
 from reelseek.store.vector_index import try_sync
-from reelseek.text import language_code
 from reelseek.types import Filter, Line, Page, Reindexed, Report, Results, Span, Video
 
 PathLike = str | os.PathLike[str]
@@ -56,8 +54,7 @@ class Library:
         self._vectors = open_index(self.catalog, self.settings)
         self._models = LanguageModels(self.settings)
         self._channels = {channel.name: channel for channel in self._lineup()}
-        text_channels = {name: one.doubt for name, one in self._channels.items() if isinstance(one, TextChannel)}
-        self._searcher = Searcher(self.catalog, self._vectors, self.engine, text_channels, self.settings)
+        self._searcher = Searcher(self.catalog, self._vectors, self.engine, self._channels, self.settings)
         self._reindexer = Reindexer(self.catalog, self._vectors, self.engine, self.settings, self._channels)
         self.assistant = Assistant(self.settings, self.catalog, self.engine, self._searcher, self._models)
 
@@ -112,13 +109,13 @@ class Library:
         """The best moments for `query`. With an image, pictures are matched to the image, and text to `query`."""
         picture = image if image is None or isinstance(image, bytes) else read_bytes(Path(image))
         request = Query(query, picture, top_k, group_by, channels, weights or {}, video_ids, filter or Filter(), rerank)
-        request = self._understood(request)
+        request = self._searcher.understood(request)
         found = self._searcher.search(request.before_rerank)
         return self.assistant.start_rerank(request, found).result() if request.rerank else found
 
     async def search_async(self, query: Query, stopwatch: Stopwatch | None = None) -> Results:
         """`search` for a server: it leaves the event loop free, and ends within the setting `deadline_s`."""
-        query, stopwatch = self._understood(query), stopwatch or Stopwatch()
+        query, stopwatch = self._searcher.understood(query), stopwatch or Stopwatch()
         found = await self._searcher.search_async(query.before_rerank, stopwatch)
         if query.rerank:
             found = await asyncio.wrap_future(self.assistant.start_rerank(query, found))
@@ -269,26 +266,9 @@ class Library:
     def _runner(self, ray: str | None) -> AbstractContextManager[Runner]:
         return on_ray(ray, self.settings) if ray else nullcontext(here)
 
-    def _understood(self, query: Query) -> Query:
-        """`query` with the library's own names for channels, folders and languages, and the settings' defaults."""
-        weights, usual = query.weights, self.settings.search_channels or None
-        channels = usual if query.channels is None else query.channels
-        return replace(
-            query,
-            channels=None if channels is None else self.channel_names(channels),
-            rerank=self.settings.rerank if query.rerank is None else query.rerank,
-            weights=dict(zip(self.channel_names(weights), weights.values(), strict=True)) if weights else {},
-            video_ids=[query.video_ids] if isinstance(query.video_ids, str) else query.video_ids,
-            filter=_resolved(query.filter),
-        )
-
     def channel_names(self, channels: str | Iterable[str]) -> list[str]:
         """As the library spells them. One that it does not know is refused."""
-        names = [name.lower() for name in split_names(channels)]
-        if not names or (unknown := [name for name in names if name not in self._channels]):
-            problem = f"there is no channel called {unknown[0]!r}" if names else "no channel is named"
-            raise UsageError(f"{problem}. The channels are {', '.join(self._channels)}.")
-        return names
+        return channel_names(channels, self._channels)
 
 
 def _key(connection: Connection, video: PathLike) -> int:
@@ -299,12 +279,3 @@ def _key(connection: Connection, video: PathLike) -> int:
             f"{len(keys) or 'no'} videos in the library match {name!r}. `reelseek list` shows them all."
         )
     return keys[0]
-
-
-def _resolved(wanted: Filter) -> Filter:
-    if wanted.language and not language_code(wanted.language):
-        raise UsageError(f"{wanted.language!r} is not a language code, such as en or zh.")
-    folders = [wanted.folders] if isinstance(wanted.folders, str | os.PathLike) else wanted.folders
-    return replace(
-        wanted, folders=[str(canonical(folder)) for folder in folders], language=language_code(wanted.language)
-    )

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -26,6 +26,36 @@ def located(name: str | os.PathLike[str]) -> Path:
     except ImportError as error:
         raise UsageError(f"reading {name} needs Reelseek's `s3` extra: pip install 'reelseek[s3]'") from error
     return cast(Path, UPath(str(name).rstrip("/"), use_listings_cache=False, default_block_size=_RANGE))
+
+
+def canonical(path: str | os.PathLike[str]) -> Path:
+    """The absolute path. A link to a file keeps its own name, by which its subtitles go."""
+    try:
+        os.fsencode(path)
+        if "\0" in os.fspath(path):
+            raise ValueError("it holds a null character")
+        if is_remote(path):
+            return located(path)
+        given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
+        return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
+    except (ValueError, RuntimeError) as error:
+        raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error
+
+
+def canonical_roots(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    if not all(names := [os.fspath(path) for path in paths]):
+        raise UsageError("a path is empty. For the current folder, give a dot.")
+    return list(map(canonical, names))
+
+
+def lies_within(path: Path, roots: Iterable[Path]) -> bool:
+    """Wherever its links lead."""
+
+    def real(place: Path) -> tuple[str, ...]:
+        return tuple(str(place).split("/")) if is_remote(place) else Path(os.path.realpath(place)).parts
+
+    parts = real(path)
+    return ".." not in parts and any(parts[: len(root)] == root for root in map(real, roots))
 
 
 def encoded(path: Path) -> bytes:

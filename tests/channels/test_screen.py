@@ -97,3 +97,18 @@ def test_whatever_was_shown_is_in_a_passage_of_that_time(texts):
     lines = timed([[row(text)] if text else [] for text in texts], edges_s)
     for text, (start_s, end_s) in zip(texts, itertools.pairwise(edges_s), strict=True):
         assert not text or any(text in one.text and one.start_s <= start_s and end_s <= one.end_s for one in lines)
+
+
+def test_a_slide_with_a_moving_corner_is_searched_there_alone_and_new_text_is_still_read(library, tmp_path):
+    def frames():
+        for at, corner in enumerate(film((ball, 30), fps=4)):
+            page = Image.new("RGB", (1280, 720), "white")
+            ImageDraw.Draw(page).text((80, 60), "Tides and the moon", "black", font_size=48)
+            page.paste(corner.reduce(2), (1020, 565))
+            if at >= 80:
+                ImageDraw.Draw(page).text((900, 480), "Questions later", "black", font_size=40)
+            yield page
+
+    library.index(write(tmp_path / "a.mp4", frames(), fps=4, size=(1280, 720)), channels="screen")
+    assert first(library, "questions later") == ("screen", "Questions later", (20, 30))
+    assert first(library, "tides") == ("screen", "Tides and the moon", (0, 30))

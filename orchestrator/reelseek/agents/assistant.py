@@ -64,7 +64,7 @@ class Assistant:
 
         async def search(query: Query) -> Results:
             nonlocal is_warm
-            query = replace(query, channels=self._settings.search_channels or None)
+            query = self._searcher.understood(query)
             if is_warm:
                 return await self._searcher.search_async(query, Stopwatch())
             found = await asyncio.to_thread(self._searcher.search, query)  # loading a model may outlast the deadline
@@ -78,6 +78,5 @@ class Assistant:
     def _text_encoder(self) -> Encoder:
         """The library's own, so that the router finds a message's vector where the search left it."""
         with self._catalog.read() as connection:
-            encoders = [generation.encoder for generation in generations.active(connection).values()]
-        own = next((encoder for encoder in encoders if encoder.medium == "text"), None)
+            own = generations.encoder_of(connection, "text")
         return own or self._engine.describe(self._settings.encoder("text"))

@@ -1,6 +1,6 @@
 """Every channel, set up as the settings say."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from reelseek.channels.caption import Caption
 from reelseek.channels.description import Description
@@ -13,8 +13,9 @@ from reelseek.channels.speech import Speech
 from reelseek.channels.translation import Translation
 from reelseek.channels.visual import Visual
 from reelseek.engine.protocol import Engine
+from reelseek.errors import UsageError
 from reelseek.llm.client import LanguageModels
-from reelseek.settings import Settings
+from reelseek.settings import Settings, split_names
 
 
 def lineup(
@@ -31,3 +32,11 @@ def lineup(
     chosen = [channel for channel in every if wanted is None or channel.name in wanted]
     needed = [other for channel in derived if channel in chosen for other in channel.made_from]
     return [channel for channel in every if channel in chosen or channel in needed]
+
+
+def channel_names(given: str | Iterable[str], known: Collection[str]) -> list[str]:
+    names = [name.lower() for name in split_names(given)]
+    if not names or (unknown := [name for name in names if name not in known]):
+        problem = f"there is no channel called {unknown[0]!r}" if names else "no channel is named"
+        raise UsageError(f"{problem}. The channels are {', '.join(known)}.")
+    return names

@@ -18,6 +18,8 @@ _STEP_S = 1.0
 _ALERT_S = 10.0  # subtitles come in runs, and some last a second
 _REST_S = 0.1  # of video for each line read, which bounds the cost of a page that scrolls
 _NOISE = 32  # levels of 255
+_SMALL_PART = 0.3
+_MARGIN = 6  # in a glance
 _SURE = 0.85
 
 
@@ -49,6 +51,7 @@ class Reader:
         self._passed: Sight | None = None
         self._side = _GLANCE
         self._last_glance: Pixels | None = None
+        self._read_glance: Pixels | None = None
         self._last_picture: Pixels | None = None
         self._lines: list[Writing] = []
         self._settled = self.has_text = False
@@ -75,8 +78,9 @@ class Reader:
             # A picture that stays is worth one look for smaller text. So, every other time, is a large picture.
             is_wide = self._native >= _CLOSER and (sight.time_s < self._alert_until_s or len(self.pages) % 2)
             side = max(self._side, (_CLOSER if self._lines else _CLOSE) if is_still else _WIDE_GLANCE * is_wide)
-            if not is_still or self._size(side) != self._size(self._side):
-                read = self._read(sight, side, glance)
+            is_closer = self._size(side) != self._size(self._side)
+            if is_closer or not (is_still or self._moves_beside_text(sight, glance)):
+                read, self._read_glance = self._read(sight, side, glance), glance
             self._last_glance, self._settled = glance, is_still
         lines = [line for line in self._lines if line.text]
         self.has_text |= bool(lines)
@@ -84,6 +88,24 @@ class Reader:
         self._alert_until_s = sight.time_s + _ALERT_S if lines else self._alert_until_s
         step_s = max(_STEP_S, read * _REST_S) if sight.time_s < self._alert_until_s else GLANCE_S
         self._passed, self._due_s = None, max(self._due_s + step_s, sight.time_s + step_s / 2)
+
+    def _moves_beside_text(self, sight: Sight, glance: Pixels) -> bool:
+        """Whether all that has changed is a small part with no text in it, such as the speaker beside a slide."""
+        if self._read_glance is None or not any(line.text for line in self._lines):
+            return False
+        rows, columns, _ = np.nonzero(_difference(glance, self._read_glance) > _NOISE)
+        if not len(rows):
+            return True
+        corners = [[columns.min() - _MARGIN, rows.min() - _MARGIN], [columns.max() + _MARGIN, rows.max() + _MARGIN]]
+        shares = np.clip(np.divide(corners, self._size(_GLANCE)), 0, 1)
+        left, top, right, bottom = (shares * self._size(_FULL)).flat
+        touched = (
+            one.left < right and left < one.right and one.top < bottom and top < one.bottom for one in self._lines
+        )
+        if np.prod(shares[1] - shares[0]) > _SMALL_PART or any(touched):
+            return False
+        left, top, right, bottom = (shares * (size := self._size(self._side))).astype(int).flat
+        return not len(self._engine.find_text(np.ascontiguousarray(sight.picture(size)[top:bottom, left:right])))
 
     def _read(self, sight: Sight, side: int, glance: Pixels) -> int:
         """Bring the lines up to date, and return how many had to be read."""
@@ -131,7 +153,12 @@ class Reader:
 
 
 def _differ(a: Pixels, b: Pixels) -> bool:
-    return bool((np.maximum(a, b) - np.minimum(a, b)).max(initial=0) > _NOISE)
+    return bool(_difference(a, b).max(initial=0) > _NOISE)
+
+
+def _difference(a: Pixels, b: Pixels) -> Pixels:
+    difference: Pixels = np.maximum(a, b) - np.minimum(a, b)
+    return difference
 
 
 def _in_one_place(a: Writing, b: Writing) -> bool:

@@ -48,6 +48,9 @@ def main() -> None:
     except ReelseekError as error:
         warn(f"reelseek: {error}")
         _leave(2 if isinstance(error, UsageError) else 1)
+    except ModuleNotFoundError as error:  # as in the API's image, which has one group of dependencies
+        warn(f"reelseek: this needs {error.name}, which is not installed. A plain `pip install` of Reelseek has it.")
+        _leave(1)
 
 
 def _leave(status: int) -> None:

@@ -80,10 +80,9 @@ def index_with_progress(index: Callable[..., "Report"], paths: Sequence[str]) ->
 
 
 def _watch(library: "Library", paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
-    from reelseek.ingest.discovery import canonical_roots
     from reelseek.jobs.indexer import Indexer
     from reelseek.jobs.watch import arrivals
-    from reelseek.places import is_gone
+    from reelseek.places import canonical_roots, is_gone
 
     roots, manifests = canonical_roots(paths), canonical_roots(filter(None, [options["manifest"]]))
     library.channel_names(library.settings.channels if options["channels"] is None else options["channels"])

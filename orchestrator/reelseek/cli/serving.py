@@ -25,9 +25,8 @@ def serve(
 ) -> None:
     """Serve the web page and the HTTP API. Videos that another process indexes show up at once."""
     from reelseek.api import server
-    from reelseek.ingest.discovery import canonical_roots
     from reelseek.jobs.indexer import Indexer
-    from reelseek.places import is_gone
+    from reelseek.places import canonical_roots, is_gone
 
     first, allowed = canonical_roots(paths or ()), canonical_roots(roots or ())
     if missing := [root for root in allowed if is_gone(str(root))]:

@@ -29,6 +29,7 @@ class TritonEngine:
         self._connection = Connection(Address.parse(url), deadline_s)
         self._frames = SharedFrames(self._connection)
         self._first_seen: dict[str, str] = {}
+        self._described: dict[str, Encoder] = {}
 
     def describe(self, model: str) -> Encoder:
         try:
@@ -38,7 +39,7 @@ class TritonEngine:
                 card = self._card(served_name(model, "speech"))
             except NotServedError:
                 raise as_encoder from None
-        encoder = Encoder.from_card(model, card)
+        encoder = self._described[model] = Encoder.from_card(model, card)
         self._first_seen.setdefault(model, encoder.fingerprint)
         return encoder
 
@@ -61,7 +62,7 @@ class TritonEngine:
         return self._connection.start(served_name(encoder.model, "query"), tensors(inputs), read)
 
     def embed_passages(self, model: str, texts: Sequence[str]) -> Floats:
-        encoder = self.describe(model)
+        encoder = self._described.get(model) or self.describe(model)
         name = served_name(model, "clip" if encoder.image_side else "passage")
 
         def embed(batch: Sequence[str]) -> Floats:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from reelseek import places
 from reelseek.channels.protocol import Sidecar
-from reelseek.errors import UsageError
 from reelseek.media import subtitles
 from reelseek.store.files import File
 from reelseek.text import fold
@@ -41,7 +40,7 @@ class Found:
         self.failed.append(Failure(str(error.filename), reason))
 
     def confine(self, roots: Sequence[Path]) -> None:
-        outside = {path for path in (*self.files, *self.manifests) if not lies_within(path, roots)}
+        outside = {path for path in (*self.files, *self.manifests) if not places.lies_within(path, roots)}
         self.failed += (Failure(str(path), "it is a link that leads out of the allowed folders.") for path in outside)
         self.files = {path: file for path, file in self.files.items() if path not in outside}
         self.manifests = [path for path in self.manifests if path not in outside]
@@ -63,38 +62,8 @@ class Found:
             self.fail(error)
 
 
-def canonical(path: str | os.PathLike[str]) -> Path:
-    """The absolute path. A link to a file keeps its own name, by which its subtitles go."""
-    try:
-        os.fsencode(path)
-        if "\0" in os.fspath(path):
-            raise ValueError("it holds a null character")
-        if places.is_remote(path):
-            return places.located(path)
-        given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
-        return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
-    except (ValueError, RuntimeError) as error:
-        raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error
-
-
-def canonical_roots(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    if not all(names := [os.fspath(path) for path in paths]):
-        raise UsageError("a path is empty. For the current folder, give a dot.")
-    return list(map(canonical, names))
-
-
 def is_companion(name: str) -> bool:
     return name.lower().endswith(_COMPANIONS)
-
-
-def lies_within(path: Path, roots: Iterable[Path]) -> bool:
-    """Wherever its links lead."""
-
-    def real(place: Path) -> tuple[str, ...]:
-        return tuple(str(place).split("/")) if places.is_remote(place) else Path(os.path.realpath(place)).parts
-
-    parts = real(path)
-    return ".." not in parts and any(parts[: len(root)] == root for root in map(real, roots))
 
 
 def discover(roots: Iterable[Path]) -> Found:

@@ -4,8 +4,8 @@ import unicodedata
 from pathlib import Path
 
 from reelseek.channels.description import as_metadata
-from reelseek.ingest.discovery import canonical
 from reelseek.media.tables import read_rows
+from reelseek.places import canonical
 from reelseek.types import Metadata
 
 _PATH_COLUMNS = ("path", "file", "file_name", "filename", "file_path", "filepath")

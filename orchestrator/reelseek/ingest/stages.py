@@ -69,11 +69,12 @@ class Stages:
         """The generation to write to, made on first use."""
         with self._lock:
             if self.generation is None:
-                with self._catalog.read() as connection:
-                    others = [one.encoder for one in generations.active(connection).values()]
                 medium = self.channel.medium
-                shared = next((encoder.model for encoder in others if encoder.medium == medium), None)
-                model = self._settings.named_encoder(medium) or shared or self._settings.encoder(medium)
+                with self._catalog.read() as connection:
+                    shared = generations.encoder_of(connection, medium)
+                model = self._settings.named_encoder(medium) or (
+                    shared.model if shared else self._settings.encoder(medium)
+                )
                 encoder, reference = suited(self._engine, model, self.channel), self._engine.reference(model)
                 with self._catalog.write() as connection:
                     self.generation = generations.begin(connection, self.channel.name, encoder, reference)

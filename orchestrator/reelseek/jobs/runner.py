@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from reelseek.errors import ForbiddenError, NotFoundError, ReelseekError, UsageError
-from reelseek.ingest.discovery import canonical, lies_within
 from reelseek.ingest.workers import as_told
 from reelseek.jobs.indexer import Indexer, StoppedError
 from reelseek.library import Library
-from reelseek.places import is_gone
+from reelseek.places import canonical, is_gone, lies_within
 from reelseek.store import files, jobs, uploads
 from reelseek.store.jobs import Lease, Repeat
 from reelseek.types import Job, Jobs, JobState, Report

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 Role = Literal["router", "rerank", "reader", "answer", "caption", "translation"]
 
 _OPENAI = "https://api.openai.com/v1"
+_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+_THINKING = 4000
 _RETRIES = 2
 _AT_ONCE = 32
 _AHEAD = 4
@@ -89,16 +92,20 @@ class LanguageModels:
 
     async def tell(self, role: Role, prompt: str, content: Sequence[Part], most_tokens: int) -> str:
         """Plain text, for which a small model does. It reads the prompt last, where such a model heeds it."""
-        async with self._call(role, prompt, content, Account()) as create:
-            asked = [*content, {"type": "text", "text": _prompt(prompt, with_data=False)}]
-            completion = await create(messages=[{"role": "user", "content": asked}], max_tokens=most_tokens)
-            choice = completion.choices[0]
+        asked = [*content, {"type": "text", "text": _prompt(prompt, with_data=False)}]
+        # OpenAI's reasoning models refuse the older name, which other servers know better, and their thinking counts.
+        is_openai = (urlsplit(self._settings.llm_url or _OPENAI).hostname or "").endswith(_OPENAI_HOSTS)
+        limit = {"max_completion_tokens": most_tokens + _THINKING} if is_openai else {"max_tokens": most_tokens}
+        async with self._call(role, [{"role": "user", "content": asked}], Account()) as create:
+            choice = (await create(**limit)).choices[0]
             _check(choice.message.refusal, choice.finish_reason)
+            if choice.finish_reason == "length" and not choice.message.content:
+                raise LanguageModelError(f"{self.model(role)} spent its tokens on thinking. Name one that does not.")
             return str(choice.message.content or "")
 
     async def ask(self, role: Role, prompt: str, content: Sequence[Part], shape: type[S], account: Account) -> S:
         schema = {"name": shape.__name__, "schema": _schema(shape), "strict": True}
-        async with self._call(role, prompt, content, account) as create:
+        async with self._call(role, _messages(prompt, content), account) as create:
             completion = await create(response_format={"type": "json_schema", "json_schema": schema})
             _count(account.usage, completion.usage)
             choice = completion.choices[0]
@@ -111,7 +118,7 @@ class LanguageModels:
         """Pass on an answer's text as it comes."""
         finish = None
         async with (
-            self._call("answer", prompt, content, account) as create,
+            self._call("answer", _messages(prompt, content), account) as create,
             await create(stream=True, stream_options={"include_usage": True}) as chunks,
         ):
             async for chunk in chunks:
@@ -120,7 +127,7 @@ class LanguageModels:
                     finish = choice.finish_reason or finish
                     _check(choice.delta.refusal, finish)
                     written(choice.delta.content or "")
-        if not finish:
+        if finish in (None, "length"):
             raise LanguageModelError("its reply broke off.")
 
     async def _close(self) -> None:
@@ -128,13 +135,10 @@ class LanguageModels:
             await self._client.close()
 
     @contextlib.asynccontextmanager
-    async def _call(self, role: Role, prompt: str, content: Sequence[Part], account: Account) -> AsyncIterator[Any]:
+    async def _call(self, role: Role, messages: list[Any], account: Account) -> AsyncIterator[Any]:
         import httpx2
         import openai
 
-        # Some servers take only a string where there is nothing but text.
-        given = content[0].get("text", content) if len(content) == 1 else content
-        messages = [{"role": "system", "content": _prompt(prompt)}, {"role": "user", "content": given}]
         create = functools.partial(self._client.chat.completions.create, model=self.model(role), messages=messages)
         deadline_s = self._settings.llm_deadline_s
         try:
@@ -168,6 +172,12 @@ class LanguageModels:
             timeout=None,
             default_headers=headers | {"Authorization": f"Bearer {key or 'none'}"},
         )
+
+
+def _messages(prompt: str, content: Sequence[Part]) -> list[Any]:
+    # Some servers take only a string where there is nothing but text.
+    given = content[0].get("text", content) if len(content) == 1 else content
+    return [{"role": "system", "content": _prompt(prompt)}, {"role": "user", "content": given}]
 
 
 @functools.cache

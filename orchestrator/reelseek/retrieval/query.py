@@ -1,12 +1,16 @@
 """A search request, checked and put in its one canonical form."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from reelseek.channels.lineup import channel_names
 from reelseek.errors import UsageError
-from reelseek.text import fold
+from reelseek.places import canonical
+from reelseek.settings import Settings
+from reelseek.text import fold, language_code
 from reelseek.types import Filter
 
 GroupBy = Literal["video", "moment"]
@@ -39,6 +43,24 @@ class Query:
         for channel, weight in self.weights.items():
             if not 0 <= weight < math.inf:
                 raise UsageError(f"the weight of {channel} is {weight}; it must be 0 or more.")
+
+    def understood(self, known: Collection[str], settings: Settings) -> "Query":
+        """With the library's own names for channels, folders and languages, and the settings' defaults."""
+        wanted, weights = self.filter, self.weights
+        channels = settings.search_channels or None if self.channels is None else self.channels
+        if wanted.language and not language_code(wanted.language):
+            raise UsageError(f"{wanted.language!r} is not a language code, such as en or zh.")
+        folders = [wanted.folders] if isinstance(wanted.folders, str | os.PathLike) else wanted.folders
+        return replace(
+            self,
+            channels=None if channels is None else channel_names(channels, known),
+            rerank=settings.rerank if self.rerank is None else self.rerank,
+            weights=dict(zip(channel_names(weights, known), weights.values(), strict=True)) if weights else {},
+            video_ids=[self.video_ids] if isinstance(self.video_ids, str) else self.video_ids,
+            filter=replace(
+                wanted, folders=[str(canonical(f)) for f in folders], language=language_code(wanted.language)
+            ),
+        )
 
     @property
     def before_rerank(self) -> "Query":

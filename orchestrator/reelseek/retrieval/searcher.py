@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
+from reelseek.channels.protocol import Channel, TextChannel
 from reelseek.engine.protocol import Engine
 from reelseek.errors import DeadlineError, ModelError, ReelseekError, UsageError
 from reelseek.retrieval.cache import ResultCache
@@ -63,16 +64,20 @@ class Searcher:
         catalog: Catalog,
         index: VectorIndex,
         engine: Engine,
-        text_channels: Mapping[str, float],
+        channels: Mapping[str, Channel],
         settings: Settings,
     ) -> None:
-        self._catalog, self._index, self._text_channels = catalog, index, text_channels
+        self._catalog, self._index, self._channels, self._settings = catalog, index, channels, settings
+        self._text_channels = {name: one.doubt for name, one in channels.items() if isinstance(one, TextChannel)}
         self.vectors, self.cache = QueryVectors(engine, settings.query_cache), ResultCache(settings.result_cache_s)
         self._deadline_s, self._by_mean = settings.deadline_s, settings.fusion == "mean"
         self._usual = {*settings.channels, *Settings.model_fields["channels"].default}
         self._known: Mapping[str, Generation] = {}
         self._look_ahead_at = time.monotonic() + _LOOK_AHEAD_S
         self._pool = ThreadPoolExecutor(_THREADS, "reelseek-search")
+
+    def understood(self, query: Query) -> Query:
+        return query.understood(self._channels, self._settings)
 
     def search(self, query: Query) -> Results:
         """Each server has the deadline. A model in this process has none, since it may first have to be downloaded."""

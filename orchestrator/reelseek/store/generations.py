@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from reelseek.store.catalog import REVISION
 from reelseek.store.schema import generations, vectors, work
-from reelseek.types import Encoder, Floats, Generation, Reference
+from reelseek.types import Encoder, Floats, Generation, Medium, Reference
 
 _FIRST_KEY = sql.select(sql.func.min(vectors.c.key)).where(vectors.c.generation == generations.c.id).scalar_subquery()
 _ALL = sql.select(*generations.c["id", "channel", "encoder", "noise"], _FIRST_KEY.is_(None)).order_by(generations.c.id)
@@ -17,6 +17,11 @@ _IDLE = _ALL.where(~generations.c.active)
 def active(connection: Connection) -> dict[str, Generation]:
     """The generation that answers searches, for each channel that has one."""
     return {generation.channel: generation for generation in _read(connection, _ACTIVE)}
+
+
+def encoder_of(connection: Connection, medium: Medium) -> Encoder | None:
+    """The one that the library already uses for it."""
+    return next((one.encoder for one in active(connection).values() if one.encoder.medium == medium), None)
 
 
 def idle(connection: Connection) -> list[Generation]:

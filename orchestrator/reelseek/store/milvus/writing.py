@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from reelseek.errors import VectorIndexError
 from reelseek.store import outbox
 from reelseek.store.catalog import Catalog
 from reelseek.store.milvus.collection import MARK, Collection
@@ -56,7 +57,9 @@ class Writer:
     def await_graph(self, rows: int) -> None:
         """Until it is built, and then until searches use it."""
         name = self.collection.name
-        while self.client.describe_index(name, "vector", timeout=_CALL_S)["pending_index_rows"]:
+        while (graph := self.client.describe_index(name, "vector", timeout=_CALL_S))["pending_index_rows"]:
+            if graph["state"] == "Failed":
+                raise VectorIndexError(f"Milvus could not build the graph of {name}. Its log says why.")
             time.sleep(1)
         for _ in range(_LOAD_S):
             if sum(part.num_rows for part in self.client.list_loaded_segments(name, timeout=_CALL_S)) >= rows:
