@@ -2,9 +2,9 @@
 
 python -m benchmarks.floors [lecture] [phone] [clips] [--times 1 10] [--work DIR]
 
-Each run is a new process, and its time includes loading the models. The floor is the sum of two parts, since both use the
-same cores: the run's calls to the models, made again with nothing else going on; and decoding the packets that it decoded,
-each once. Both are timed on a sample. Under `make stack`, the servers are used.
+Each run is a new process, and its time includes loading the models. The floor is the sum of two parts, since both use
+the same cores: the run's calls to the models, made again with nothing else going on; and decoding the packets that it
+decoded, each once. Both are timed on a sample. Under `make stack`, the servers are used.
 """
 
 import argparse

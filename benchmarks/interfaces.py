@@ -1,7 +1,7 @@
 """Each feature through each interface, beside its floor: python -m benchmarks.interfaces [SEGMENTS] [--work DIR]
 
-Medians in ms. No query, frame or clip is asked for twice. The floor of a search or a question is its encoders' time, and
-that of a frame or a clip is PyAV's in this process. A command is a new process each time. Under `make stack`, the
+Medians in ms. No query, frame or clip is asked for twice. The floor of a search or a question is its encoders' time,
+and that of a frame or a clip is PyAV's in this process. A command is a new process each time. Under `make stack`, the
 servers are used.
 """
 

@@ -27,18 +27,18 @@ def queries() -> Iterator[str]:
 
 
 def fill(library: Library, folder: Path, videos: int, segments: int) -> None:
-    """Each video has that many segments and as many passages, of 12 words by Zipf's law. Its file is a link to one clip."""
+    """A video has as many passages as segments, of 12 words by Zipf's law. Its file is a link to one short clip."""
     random, clip = np.random.default_rng(0), shutil.copy(ROOT / "examples/reel.mp4", folder)
     engine, shares = library.engine, np.cumsum(1 / np.arange(1, len(_WORDS) + 1))
     models = {"visual": library.settings.encoder("visual"), "speech": library.settings.encoder("text")}
     described = {name: (engine.describe(model), engine.reference(model)) for name, model in models.items()}
-    edges_s, numbers = np.linspace(0, 17, 6 * segments + 1), iter(range(videos))
+    edges_s, numbers = np.linspace(0, 30 * segments, 6 * segments + 1), iter(range(videos))
     while some := list(itertools.islice(numbers, 500)):
         with library.catalog.write() as connection:
             visual, speech = (generations.begin(connection, name, *model) for name, model in described.items())
             for video in some:
                 os.link(clip, path := folder / f"film {video}.mp4")
-                key = files.add(connection, f"{video:032x}", Media(17, 480, 270, False, {}))
+                key = files.add(connection, f"{video:032x}", Media(30 * segments, 480, 270, False, {}))
                 files.attach(connection, key, files.File.at(path))
                 shown, baselines = scale.contents(video, 6)
                 pictures = enumerate(scale.pictures(shown[:segments]))

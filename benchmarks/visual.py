@@ -2,7 +2,8 @@
 
 python -m benchmarks.visual QUERIES.jsonl [--clips 80] [--vidxp PYTHON]
 
-Rows: {"kind": "visual", "query", "file"}. PYTHON is that of an environment with `vidxp[scene]`, a peer, which then takes stock's place.
+Rows: {"kind": "visual", "query", "file"}.
+PYTHON is that of an environment with `vidxp[scene]`, a peer, which then takes stock's place.
 """
 
 import argparse

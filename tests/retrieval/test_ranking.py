@@ -44,7 +44,7 @@ def test_the_search_widens_past_one_long_video():
 
 def test_rare_terms_carry_a_keyword_match():
     bm25 = Bm25(["the", "quokka"], Counter({"": 1000, "the": 900, "quokka": 2}))
-    assert bm25.essential() == ["quokka"]
+    assert bm25.lookups(filtered=False) == [(["quokka"], False)]
     assert bm25.score("the the the cat") < 0.1 < 0.9 < bm25.score("a quokka smiles")
 
 
@@ -52,3 +52,16 @@ def test_every_finite_half_widens_exactly():
     halves = np.arange(1 << 16, dtype="<u2").view("<f2")
     finite = halves[np.isfinite(halves)]
     assert np.array_equal(widened(finite.tobytes()), finite.astype(np.float32))
+
+
+def test_common_words_are_looked_for_in_pairs_unless_one_could_match_alone():
+    counts = Counter({"": 10**6, "quokka": 3, "red": 9000, "ball": 8000, "beach": 7000, "the": 800_000})
+
+    def lookups(query, filtered=False):
+        return Bm25(query.split(), counts).lookups(filtered=filtered)
+
+    assert lookups("the red ball") == [(["ball", "red", "the"], True)]
+    assert lookups("red ball beach") == [(["beach", "ball", "red"], True)]
+    assert lookups("red ball beach", filtered=True) == [(["beach", "ball"], False)]
+    assert lookups("quokka red ball beach") == [(["quokka"], False), (["beach", "ball", "red"], True)]
+    assert lookups("the ball") == [(["ball"], False)]

@@ -155,7 +155,7 @@ def test_keywords_rank_by_bm25(catalog):
             only = np.array(chance.sample(range(1, 41), 9)) if n % 2 else None
             wanted = [row for row in rows if row.channel == "speech" and (only is None or row.video in only)]
             ranked = sorted((-round(sum(bm25(held[r.id], t) for t in asked), 13), r.id, r.video) for r in wanted)
-            found = zip(*keywords.search(connection, "speech", asked, 15, only), strict=True)
+            found = zip(*keywords.search(connection, only, asked, False, 15)["speech"], strict=True)
             assert list(found) == [row[1:] for row in ranked if row[0]][:15]
 
 
@@ -168,7 +168,7 @@ def test_text_stays_text(catalog):
         files.attach(connection, key, File(Path("/caf\udce9/100%_\\.mp4"), 1, 1))
     with catalog.read() as connection:
         for term in terms(text):
-            (found,), _ = keywords.search(connection, "speech", [term], 5, None)
+            (found,), _ = keywords.search(connection, None, [term], False, 5)["speech"]
         assert [(p.text, p.end_s) for p in candidates.passages_by_key(connection, None, [found])] == [(text, math.inf)]
         assert videos.by_key(connection, [key])[key].metadata == metadata
         assert list(videos.matching(connection, Filter(folders=["/caf\udce9"], metadata=metadata), None)) == [key]
@@ -201,3 +201,11 @@ def test_a_library_gives_the_same_answers_in_either(place, indexed, footage, eng
         assert (found, scores) == (expected, pytest.approx(expected_scores, abs=0.01))
         assert (library.index(footage).unchanged, len(library.remove(footage))) == (4, 4)
         assert library.search("bakery").results == []
+
+
+def test_paired_keywords_find_the_passages_with_two_in_each_channel(catalog):
+    with catalog.write() as connection:
+        said = [add(connection, str(at), text) for at, text in enumerate(["red", "ball red", "red ball beach", "sea"])]
+        written = add(connection, "w", "beach ball", channel="screen")
+        found = keywords.search(connection, None, ["red", "ball", "beach"], True, 5)
+    assert [found[name][1].tolist() for name in ("speech", "screen", "none")] == [[said[2], said[1]], [written], []]

@@ -10,6 +10,8 @@ _K1 = 0.4  # passages are a sentence or two, where saying a word twice means lit
 _B = 0.3
 _USUAL_LENGTH = 20
 _SEARCHED_SHARE = 0.6
+_MOST_RANKED = 1000
+_MATCHES_ALONE = 0.5
 
 
 class Bm25:
@@ -18,9 +20,24 @@ class Bm25:
         total = sum(rarity.values())
         # A term that no passage holds adds nothing to any score, but is still part of what was asked.
         self._shares = {term: rarity[term] / total for term in sorted(rarity, key=counts.__getitem__) if counts[term]}
+        self._counts = counts
         self.can_score = bool(self._shares)
 
-    def essential(self) -> list[str]:
+    def lookups(self, *, filtered: bool) -> list[tuple[list[str], bool]]:
+        """What to ask the index: terms, and whether a passage must hold two of them.
+
+        The index ranks every passage that it finds. So where terms are in too many, and each is too little of the
+        query to make a match, they are looked for in pairs. A filter may leave no pair, and ranks fewer anyway.
+        """
+        alone, found = [], 0
+        for term in (essential := self._essential()):
+            found += self._counts[term]
+            if filtered or found <= _MOST_RANKED or self._shares[term] >= _MATCHES_ALONE:
+                alone.append(term)
+        common = [term for term in self._shares if term not in alone][:3] if alone != essential else []
+        return [(terms, paired) for terms, paired in ((alone, False), (common, len(common) > 1)) if terms]
+
+    def _essential(self) -> list[str]:
         """The rarest terms. A passage with none of them holds too little of the query to matter, and common words
         would have the index rank most of the library."""
         chosen, left = [], sum(self._shares.values())

@@ -8,12 +8,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from reelseek.errors import VectorIndexError
-from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.calibration import KEYWORDS, TEXT_TO_PASSAGES
 from reelseek.retrieval.fusion import combined
+from reelseek.retrieval.lookup import Lookup
 from reelseek.retrieval.match import Match, shortlist
 from reelseek.retrieval.query import Query
-from reelseek.store import candidates, keywords
+from reelseek.store import candidates
 from reelseek.store.candidates import PassageRow
 from reelseek.store.vector_index import VectorIndex
 from reelseek.types import Floats, Generation, Ints, Span
@@ -32,22 +32,19 @@ class PassageScorer:
         index: VectorIndex,
         channel: str,
         query: Query,
-        bm25: Bm25,
+        lookup: Lookup,
         meaning: tuple[Generation, Floats] | None,
         doubt: float,
     ) -> None:
         """Without `meaning`, the channel's generation and the query's vector in it, only keywords count."""
         self._connection, self._index, self._channel = connection, index, channel
-        self._query, self._bm25, self._doubt = query, bm25, doubt
+        self._query, self._lookup, self._bm25, self._doubt = query, lookup, lookup.bm25, doubt
         self._meaning = meaning and (meaning[0], _without_noise(*meaning))
         self._generation_id = meaning[0].id if meaning else None
         self.matches: dict[int, Match] = {}
 
     def propose(self, only: Ints | None) -> None:
-        keys: set[int] = set()
-        if terms := self._bm25.essential():
-            connection, channel = self._connection, self._channel
-            keys.update(shortlist(lambda n: keywords.search(connection, channel, terms, n, only), self._query, _BUDGET))
+        keys = set(self._lookup.keys(self._channel, self._query, _BUDGET))
         try:
             if self._meaning:
                 generation, vector = self._meaning

@@ -11,20 +11,18 @@ from sqlalchemy import Connection
 
 from reelseek.errors import ReelseekError, VectorIndexError
 from reelseek.retrieval import calibration, mean
-from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.frames import FrameScorer
 from reelseek.retrieval.fusion import Moment, moments
+from reelseek.retrieval.lookup import Lookup
 from reelseek.retrieval.match import Scorer
 from reelseek.retrieval.passages import PassageScorer
 from reelseek.retrieval.query import Query
 from reelseek.retrieval.stopwatch import Stopwatch
-from reelseek.store import keywords, videos
+from reelseek.store import videos
 from reelseek.store.candidates import slots_around
 from reelseek.store.vector_index import VectorIndex
-from reelseek.text import terms
 from reelseek.types import Evidence, Floats, Generation, Hit, Ints, Results, Span, Video
 
-_MOST_TERMS = 64
 _log = logging.getLogger(__name__)
 
 
@@ -50,8 +48,10 @@ def rank(
     """`text_channels` gives each one's doubt. Keywords count even where there are no vectors, unless `by_mean`."""
     query, failures = embedded.query, dict(embedded.failures)
     timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
-    scorers = _scorers(connection, timed, embedded, text_channels, by_keyword=not by_mean)
     only = videos.matching(connection, query.filter, query.video_ids)
+    scorers = _scorers(
+        connection, timed, embedded, text_channels, Lookup(connection, "" if by_mean else query.text, only)
+    )
     for channel, scorer in scorers.items():
         try:
             scorer.propose(only)
@@ -98,8 +98,7 @@ def _scorers(
     index: VectorIndex,
     embedded: Embedded,
     text_channels: Mapping[str, float],
-    *,
-    by_keyword: bool,
+    lookup: Lookup,
 ) -> dict[str, Scorer]:
     query, wanted, vectors = embedded.query, embedded.generations, embedded.vectors
     scorers: dict[str, Scorer] = {}
@@ -110,11 +109,9 @@ def _scorers(
             scale = (calibration.IMAGE_TO_FRAMES if by_image else calibration.TEXT_TO_FRAMES)[encoder.family]
             scorers[channel] = FrameScorer(connection, index, wanted[channel], query, vector, scale)
     if query.text:
-        words = list(dict.fromkeys(terms(query.text, query=True)))[:_MOST_TERMS] if by_keyword else []
-        bm25 = Bm25(words, keywords.counts(connection, words))
         for channel in filter(query.weight, text_channels):
             meaning = (wanted[channel], vectors[channel]) if channel in vectors else None
-            scorers[channel] = PassageScorer(connection, index, channel, query, bm25, meaning, text_channels[channel])
+            scorers[channel] = PassageScorer(connection, index, channel, query, lookup, meaning, text_channels[channel])
     return scorers
 
 
