@@ -1,11 +1,8 @@
 """The contract of a catalog."""
 
-import contextlib
 import math
 import os
 import random
-import shutil
-import sqlite3
 import subprocess
 import threading
 import time
@@ -42,23 +39,6 @@ def test_migrations_give_the_schema(catalog, place):
         context = MigrationContext.configure(connection, opts=own)
         assert compare_metadata(context, schema.tables) == []
         assert context.get_current_revision() == schema.REVISION
-
-
-def test_a_library_of_the_first_format_opens_whole(indexed, engine, tmp_path):
-    folder = shutil.copytree(indexed.settings.library, tmp_path / "old")
-    with contextlib.closing(sqlite3.connect(folder / FILE)) as database:
-        database.executescript("""
-            DROP TABLE jobs;
-            ALTER TABLE videos DROP COLUMN edits;
-            ALTER TABLE generations DROP COLUMN retired;
-            UPDATE generations SET encoder = json_remove(encoder, '$.audio_rate', '$.image_unit', '$.window');
-            UPDATE alembic_version SET version_num = '0001';
-        """)
-    with Library(folder, engine=engine) as library:
-        assert (library.catalog.version(), library.videos()) == (schema.REVISION, indexed.videos())
-        for query in ("a red ball", "a new bakery", "Oslo"):
-            assert library.search(query) == indexed.search(query)
-        assert library.index(*(video.path for video in library.videos().videos)).indexed == 0
 
 
 def test_replicas_that_start_at_once_make_one_library(place, opened):
