@@ -8,7 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection
 
 from reelseek.agents.assistant import Assistant
 from reelseek.channels.description import as_edits
@@ -27,7 +27,7 @@ from reelseek.ingest.workers import Progress, unwatched
 from reelseek.llm.client import LanguageModels
 from reelseek.media.original import Original
 from reelseek.media.textfiles import read_bytes
-from reelseek.places import canonical, canonical_roots, is_remote
+from reelseek.places import canonical, canonical_roots, is_remote, lies_within
 from reelseek.replies import Listener, Reply, Threads, Turn
 from reelseek.retrieval.query import GroupBy, Query
 from reelseek.retrieval.searcher import Searcher
@@ -211,10 +211,7 @@ class Library:
     def remove(self, *targets: PathLike) -> list[str]:
         """Forget videos by id, file or folder, and return their paths. Only uploaded files are deleted."""
         with self.catalog.write() as connection:
-            conditions = [files.under(canonical(target)) for target in targets]
-            for at, target in enumerate(targets):
-                if not os.fspath(target) or not files.any_path(connection, conditions[at]):
-                    conditions[at] = files.of_video(_key(connection, target))
+            conditions = [self._paths_of(connection, target) for target in targets]
             removed = [path for condition in conditions for path in files.detach(connection, condition)]
             files.drop_pathless(connection)
             jobs.delete_at(connection, removed)
@@ -262,6 +259,17 @@ class Library:
 
     def _stages(self, wanted: Sequence[str]) -> list[Stages]:
         return [Stages(self.catalog, self.engine, channel, self.settings) for channel in self._lineup(wanted)]
+
+    def _paths_of(self, connection: Connection, target: PathLike) -> ColumnElement[bool]:
+        there, kept = files.under(place := canonical(target)), self.settings.upload_folder
+        # Forgetting a folder that happens to hold the library must not delete the only copy of each upload.
+        if kept and not lies_within(place, [kept]):
+            there &= ~files.under(canonical(kept))
+        return (
+            there
+            if os.fspath(target) and files.any_path(connection, there)
+            else files.of_video(_key(connection, target))
+        )
 
     def _runner(self, ray: str | None) -> AbstractContextManager[Runner]:
         return on_ray(ray, self.settings) if ray else nullcontext(here)

@@ -157,3 +157,11 @@ def test_a_picture_encoder_is_refused_for_text(tmp_path, engine, footage):
     with Library(tmp_path, engine=engine, text_model=DEFAULT_VISUAL_MODEL) as library:
         (failure,) = library.index(footage / "v1.mp4", channels="description").failed
     assert "cannot embed what the description channel finds" in failure.reason
+
+
+def test_forgetting_a_folder_that_holds_the_library_deletes_no_upload(library, videos, tmp_path):
+    (folder := library.settings.upload_folder / ("0" * 32)).mkdir(parents=True)
+    upload = (videos / "v1.mp4").rename(folder / "v1.mp4")
+    library.index(videos, upload, channels="description")
+    assert (len(library.remove(tmp_path)), library.video(upload).title) == (3, "v1")
+    assert (library.remove(upload), folder.exists(), (videos / "v3.mp4").exists()) == ([str(upload)], False, True)

@@ -1,8 +1,11 @@
+import itertools
 import json
 import signal
 import subprocess
+from types import SimpleNamespace
 
 from reelseek.jobs import watch
+from reelseek.types import Failure, Report
 from tests.conftest import COMMAND
 
 
@@ -14,8 +17,20 @@ def test_a_file_is_given_once_it_stops_growing_and_again_when_its_subtitles_chan
     steps = [lambda: film.write_bytes(b"12"), lambda: film.write_bytes(b"123"), None, None]
     steps += [subtitles.touch, None, None, subtitles.unlink]
     monkeypatch.setattr(watch.time, "sleep", lambda _: (steps.pop(0) or list)())
-    arrivals = watch.arrivals([tmp_path])
+    arrivals = watch.arrivals([tmp_path], [], watch.Retries())
     assert [(next(arrivals), len(steps)) for _ in range(4)] == [([whole], 7), ([film], 5), ([film], 2), ([film], 0)]
+
+
+def test_a_file_that_fails_is_tried_again_less_and_less_often(tmp_path, monkeypatch):
+    (path := tmp_path / "a.mp4").touch()
+    slept, retries, times_s = [], watch.Retries(), []
+    monkeypatch.setattr(
+        watch, "time", SimpleNamespace(sleep=slept.append, monotonic=lambda: sum(slept), process_time=int)
+    )
+    for due in itertools.islice(watch.arrivals([tmp_path], [], retries), 4):
+        retries.note(due, Report(0, 0, [Failure(str(path), "no")]))
+        times_s.append(sum(slept))
+    assert times_s == [3, 63, 303, 1263]
 
 
 def test_the_command_indexes_what_comes(footage, tmp_path):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -150,3 +151,9 @@ def test_a_server_that_hangs_is_given_up_on(store, server, milvus):
     finally:
         milvus.send(signal.SIGCONT)
     assert soon(store.recall, index) == 1
+
+
+def test_a_graph_that_fails_to_build_is_not_waited_for():
+    failed = SimpleNamespace(describe_index=lambda *_, **__: {"pending_index_rows": 9, "state": "Failed"})
+    with pytest.raises(VectorIndexError, match="could not build"):
+        Writer(None, None, SimpleNamespace(name="c"), failed).await_graph(9)

@@ -125,7 +125,9 @@ def media_routes(library: Library) -> APIRouter:
     async def playback(video_id: VideoId) -> Response:
         """Whether to play `media` or `stream`, and the latter's type for a MediaSource."""
         video = await original(video_id)
-        return json_response(Playback(await anyio.to_thread.run_sync(video.browsers_play), stream_type(video.media)))
+        async with decoders:
+            direct = await anyio.to_thread.run_sync(video.browsers_play)
+        return json_response(Playback(direct, stream_type(video.media)))
 
     @router.get("/stream", responses={200: _BINARY})
     async def stream(video_id: VideoId, start_s: Seconds = 0) -> Response:

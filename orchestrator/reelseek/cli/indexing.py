@@ -81,17 +81,19 @@ def index_with_progress(index: Callable[..., "Report"], paths: Sequence[str]) ->
 
 def _watch(library: "Library", paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
     from reelseek.jobs.indexer import Indexer
-    from reelseek.jobs.watch import arrivals
+    from reelseek.jobs.watch import Retries, arrivals
     from reelseek.places import canonical_roots, is_gone
 
     roots, manifests = canonical_roots(paths), canonical_roots(filter(None, [options["manifest"]]))
     library.channel_names(library.settings.channels if options["channels"] is None else options["channels"])
     if missing := [path for path in (*roots, *manifests) if is_gone(str(path))]:
         raise UsageError(f"{missing[0]} does not exist.")
+    retries = Retries()
     warn(f"Watching {', '.join(paths)}. Stop with Ctrl-C.")
     with contextlib.closing(Indexer(library.settings)) as indexer, contextlib.suppress(KeyboardInterrupt):
-        for due in arrivals(roots, manifests):
-            _print(index_with_progress(partial(indexer.index, due, **options), paths), as_json=as_json)
+        for due in arrivals(roots, manifests, retries):
+            retries.note(due, report := index_with_progress(partial(indexer.index, due, **options), paths))
+            _print(report, as_json=as_json)
     raise Exit(130)
 
 

@@ -6,12 +6,31 @@ from pathlib import Path
 
 from reelseek.ingest.discovery import discover
 from reelseek.store.files import File
+from reelseek.types import Report
 
 SETTLED_S = 3.0
 _BUSY_SHARE = 0.05
+_FIRST_WAIT_S = 60
 
 
-def arrivals(roots: Sequence[Path], manifests: Sequence[Path] = ()) -> Iterator[list[Path]]:
+class Retries:
+    """A file may have failed only because a server was down. It waits four times as long after each failure."""
+
+    def __init__(self) -> None:
+        self._waits: dict[Path, tuple[float, float]] = {}
+
+    def note(self, tried: Sequence[Path], report: Report) -> None:
+        failed = {failure.path for failure in report.failed}
+        for path in tried:
+            wait_s = 4 * self._waits.pop(path, (_FIRST_WAIT_S / 4, 0))[0]
+            if str(path) in failed:
+                self._waits[path] = wait_s, time.monotonic() + wait_s
+
+    def due(self) -> set[Path]:
+        return {path for path, (_, until) in self._waits.items() if until <= time.monotonic()}
+
+
+def arrivals(roots: Sequence[Path], manifests: Sequence[Path], retries: Retries) -> Iterator[list[Path]]:
     """For ever, what to index next. It polls, since shares and S3 send no events, and no event says "complete"."""
     before: dict[Path, File] = {}
     given: dict[Path, File] = {}
@@ -26,6 +45,7 @@ def arrivals(roots: Sequence[Path], manifests: Sequence[Path] = ()) -> Iterator[
         given, before = {path: file for path, file in (given | settled).items() if path in now}, now
         folders = {path.parent for path in changed - found.files.keys()}
         everywhere = not changed.isdisjoint(tables)
+        changed |= retries.due()
         due = [p for p in found.files if p in settled and (everywhere or p in changed or p.parent in folders)]
         if due:
             yield [*due, *(table for table in found.manifests if table in settled)]

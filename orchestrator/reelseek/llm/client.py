@@ -93,11 +93,8 @@ class LanguageModels:
     async def tell(self, role: Role, prompt: str, content: Sequence[Part], most_tokens: int) -> str:
         """Plain text, for which a small model does. It reads the prompt last, where such a model heeds it."""
         asked = [*content, {"type": "text", "text": _prompt(prompt, with_data=False)}]
-        # OpenAI's reasoning models refuse the older name, which other servers know better, and their thinking counts.
-        is_openai = (urlsplit(self._settings.llm_url or _OPENAI).hostname or "").endswith(_OPENAI_HOSTS)
-        limit = {"max_completion_tokens": most_tokens + _THINKING} if is_openai else {"max_tokens": most_tokens}
         async with self._call(role, [{"role": "user", "content": asked}], Account()) as create:
-            choice = (await create(**limit)).choices[0]
+            choice = (await create(**token_limit(self._settings.llm_url, most_tokens))).choices[0]
             _check(choice.message.refusal, choice.finish_reason)
             if choice.finish_reason == "length" and not choice.message.content:
                 raise LanguageModelError(f"{self.model(role)} spent its tokens on thinking. Name one that does not.")
@@ -172,6 +169,12 @@ class LanguageModels:
             timeout=None,
             default_headers=headers | {"Authorization": f"Bearer {key or 'none'}"},
         )
+
+
+def token_limit(url: str | None, most: int) -> dict[str, int]:
+    """OpenAI's reasoning models refuse the older name, which other servers know better, and their thinking counts."""
+    is_openai = (urlsplit(url or _OPENAI).hostname or "").endswith(_OPENAI_HOSTS)
+    return {"max_completion_tokens": most + _THINKING} if is_openai else {"max_tokens": most}
 
 
 def _messages(prompt: str, content: Sequence[Part]) -> list[Any]:

@@ -18,6 +18,7 @@ let shown = null;
 let count = PAGE;
 let stop = new AbortController();
 let typing;
+let rerank = null; // as the server is set, but never for half a word, since a language model may cost money
 
 /** What is asked for, without the filters that choose among videos. Null when nothing is. */
 export async function asked() {
@@ -40,7 +41,7 @@ export function forgetResults() {
 export async function showResults() {
   const place = here();
   showForm(place);
-  const key = JSON.stringify([count, ...["q", "like", "channels", "moments", ...FIELDS].map((name) => place.get(name))]);
+  const key = JSON.stringify([count, rerank, ...["q", "like", "channels", "moments", ...FIELDS].map((name) => place.get(name))]);
   if (key === shown) return;
   shown = key;
   stop.abort();
@@ -49,7 +50,7 @@ export async function showResults() {
   try {
     const body = await asked();
     const group_by = place.has("moments") ? "moment" : "video";
-    const request = body && { body: { ...body, top_k: count, group_by, filter: filter(place) }, signal };
+    const request = body && { body: { ...body, top_k: count, group_by, rerank, filter: filter(place) }, signal };
     const found = request && (await json("v1/search", request));
     if (!signal.aborted) paint(found, body?.query ?? "");
   } catch (error) {
@@ -151,7 +152,8 @@ export function showChannels() {
   showForm(here());
 }
 
-function submit() {
+function submit(isFinal) {
+  rerank = isFinal ? null : false;
   typing = clearTimeout(typing);
   count = PAGE;
   go({ view: null, q: $("query").value }, { replace: here().has("q") && !here().has("view") });
@@ -175,7 +177,7 @@ $("query").onkeydown = (event) => {
 };
 $("search").onsubmit = (event) => {
   event.preventDefault();
-  submit();
+  submit(true);
 };
 $("filters").onchange = filtered;
 $("filters").onreset = () => setTimeout(filtered);
