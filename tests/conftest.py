@@ -89,6 +89,15 @@ def rival(tmp_path_factory):
     return {"visual_model": str(random_qwen.save_tiny(folder / "varco")), "model_cache": folder}
 
 
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
 class Counting:
     """The real engine, with a count of what it is asked, and faults on request."""
 

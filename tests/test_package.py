@@ -1,14 +1,10 @@
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_wheel_holds_every_file_that_the_product_reads(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    (wheel,) = tmp_path.glob("*.whl")
+def test_the_wheel_holds_every_file_that_the_product_reads(wheel):
     homes = {"orchestrator": "", "inference": "", "export": "", "model_repository": "reelseek/engine/model_repository"}
     wanted = {
         Path(home, path.relative_to(ROOT / folder)).as_posix()

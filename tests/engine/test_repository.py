@@ -1,7 +1,5 @@
 import json
 import os
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -16,8 +14,6 @@ from reelseek.engine.address import Address
 from reelseek.engine.repository import ROLES, SCREEN, VOICE, served_name
 from reelseek.settings import DEFAULT_TEXT_MODEL, DEFAULT_VISUAL_MODEL
 from tests.conftest import run
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_a_repository_holds_the_settings_models_and_stands_alone(engine, tmp_path):
@@ -57,9 +53,8 @@ def test_a_wrong_export_is_named_and_overwrites_nothing(tmp_path, words, message
     assert message in done.stderr
 
 
-def test_the_wheel_holds_the_repository(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+def test_the_wheel_holds_the_repository(wheel, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     assert run("export", "repository", tmp_path / "ours").returncode == 0
     templates = tmp_path / "site/reelseek/engine/model_repository"
     assert {path.name for path in templates.iterdir()} == {*ROLES, SCREEN, VOICE}

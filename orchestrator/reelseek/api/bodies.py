@@ -2,10 +2,13 @@
 
 from typing import Annotated, Any
 
+import fastapi
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, field_validator
 
 from reelseek.retrieval.query import MAX_TOP_K, GroupBy, Query
 from reelseek.types import Filter
+
+Limit = Annotated[int, fastapi.Query(ge=1, le=1000)]
 
 _MOST_VALUES = 10_000
 _Name = Annotated[str, Field(max_length=4096)]

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
-from reelseek.api.bodies import ChatBody
+from reelseek.api.bodies import ChatBody, Limit
 from reelseek.api.problems import CLIENT_LEFT, RETRY_SOON, document, json_response, problem, status_of
 from reelseek.errors import ReelseekError
 from reelseek.library import Library
@@ -37,7 +36,7 @@ def chat_routes(library: Library) -> APIRouter:
         return Response(status_code=CLIENT_LEFT) if turn.reply.cancelled() else json_response(turn.reply.result())
 
     @router.get("/threads", response_model=Threads)
-    def threads(limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str | None = None) -> Response:
+    def threads(limit: Limit = 100, cursor: str | None = None) -> Response:
         return json_response(library.threads(limit=limit, cursor=cursor))
 
     @router.get("/threads/{thread_id}", response_model=History)

@@ -9,9 +9,8 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 
 from reelseek.api import forms
-from reelseek.api.bodies import JobBody
+from reelseek.api.bodies import JobBody, Limit
 from reelseek.api.problems import json_response
-from reelseek.api.videos import Limit
 from reelseek.errors import ForbiddenError, StorageError
 from reelseek.ingest.identify import content_hash
 from reelseek.jobs.runner import JobRunner

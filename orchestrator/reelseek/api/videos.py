@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Response
 
-from reelseek.api.bodies import EditBody
+from reelseek.api.bodies import EditBody, Limit
 from reelseek.api.problems import json_response
 from reelseek.errors import NotFoundError
 from reelseek.library import Library
@@ -23,7 +23,6 @@ async def _only_id(video_id: Annotated[str, Path(examples=["9f2c41d07be3a5586c1e
 
 
 VideoId = Annotated[str, Depends(_only_id)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 def video_routes(library: Library) -> APIRouter:

@@ -1,7 +1,7 @@
 """The commands that show what a library holds."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -9,6 +9,9 @@ from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_li
 from reelseek.cli.output import say, say_file, say_json, short, span, warn
 from reelseek.errors import NotFoundError
 from reelseek.text import clock
+
+if TYPE_CHECKING:
+    from reelseek.types import Video
 
 
 def list_videos(
@@ -41,7 +44,10 @@ def list_videos(
 def show(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
     """Show what is known of one video."""
     with open_library(folder) as library:
-        video = library.video(name)
+        print_video(library.video(name), as_json=as_json)
+
+
+def print_video(video: "Video", *, as_json: bool) -> None:
     if as_json:
         say_json(video)
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.browsing import show
+from reelseek.cli.browsing import print_video
 from reelseek.cli.options import Channels, Folder, Json, Ray, VideoName, field_values, open_library
 from reelseek.cli.output import say, say_json, short, warn
 from reelseek.errors import UsageError
@@ -47,8 +47,7 @@ def edit(
     """Set some of a video's metadata. Its file is not touched."""
     given = {field: values if values[1:] else values[0] for field, values in field_values(fields).items()}
     with open_library(folder) as library:
-        video = library.edit(name, given)
-    show(video.video_id, folder, as_json)
+        print_video(library.edit(name, given), as_json=as_json)
 
 
 def remove(

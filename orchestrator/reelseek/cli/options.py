@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Folder = Annotated[
     Path | None, Option("--library", metavar="DIR", help="The library's folder. Default: in your data folder.")
 ]
+Paths = list[str] | None
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Channels = Annotated[str | None, Option(metavar="NAMES", help="Such as visual,speech,screen,sound.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on this Ray cluster, such as auto.")]

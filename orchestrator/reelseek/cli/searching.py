@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from reelseek.cli.indexing import index_with_progress
-from reelseek.cli.options import Channels, Folder, Json, empty_library, field_values, open_library
+from reelseek.cli.options import Channels, Folder, Json, Paths, empty_library, field_values, open_library
 from reelseek.cli.output import say, say_json, short, span, warn
 from reelseek.errors import UsageError
 from reelseek.text import shortened
@@ -15,7 +15,6 @@ from reelseek.text import shortened
 if TYPE_CHECKING:
     from reelseek.types import Results
 
-Paths = list[str] | None
 Seconds = float | None
 
 

@@ -8,11 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reelseek.cli.indexing import index_with_progress
-from reelseek.cli.options import Folder, Json, open_library
+from reelseek.cli.options import Folder, Json, Paths, open_library
 from reelseek.cli.output import say_json, warn
 from reelseek.errors import ReelseekError, UsageError
-
-Paths = list[str] | None
 
 
 def serve(

@@ -1,6 +1,5 @@
 """Indexing in a process of its own. It gives way to searches, and a file that brings it down fails alone."""
 
-import contextlib
 import functools
 import threading
 import time
@@ -81,15 +80,15 @@ def _index(settings: Settings, paths: Sequence[Path], options: dict[str, Any], t
             told = step, time.monotonic()
             tell((step, done, total))
 
-    def excuse(engine: LocalEngine) -> None:
+    def excuse() -> None:
         """A first download can outlast the time after which a silent worker is taken to hang."""
         while not ended.wait(1):
-            if engine.is_preparing():
+            if isinstance(library.engine, LocalEngine) and library.engine.is_preparing():
                 tell(("models", 0, 1))
 
-    with contextlib.ExitStack() as watching:
-        if isinstance(library.engine, LocalEngine):
-            (thread := threading.Thread(target=excuse, args=[library.engine])).start()
-            watching.callback(thread.join)
-        watching.callback(ended.set)
+    (excusing := threading.Thread(target=excuse)).start()
+    try:
         return library.index(*paths, progress=progress, **options)
+    finally:
+        ended.set()
+        excusing.join()

@@ -49,9 +49,7 @@ def rank(
     query, failures = embedded.query, dict(embedded.failures)
     timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
     only = videos.matching(connection, query.filter, query.video_ids)
-    scorers = _scorers(
-        connection, timed, embedded, text_channels, Lookup(connection, "" if by_mean else query.text, only)
-    )
+    scorers = _scorers(connection, timed, embedded, text_channels, only, by_keyword=not by_mean)
     for channel, scorer in scorers.items():
         try:
             scorer.propose(only)
@@ -98,7 +96,9 @@ def _scorers(
     index: VectorIndex,
     embedded: Embedded,
     text_channels: Mapping[str, float],
-    lookup: Lookup,
+    only: Ints | None,
+    *,
+    by_keyword: bool,
 ) -> dict[str, Scorer]:
     query, wanted, vectors = embedded.query, embedded.generations, embedded.vectors
     scorers: dict[str, Scorer] = {}
@@ -109,6 +109,7 @@ def _scorers(
             scale = (calibration.IMAGE_TO_FRAMES if by_image else calibration.TEXT_TO_FRAMES)[encoder.family]
             scorers[channel] = FrameScorer(connection, index, wanted[channel], query, vector, scale)
     if query.text:
+        lookup = Lookup(connection, query.text if by_keyword else "", only)
         for channel in filter(query.weight, text_channels):
             meaning = (wanted[channel], vectors[channel]) if channel in vectors else None
             scorers[channel] = PassageScorer(connection, index, channel, query, lookup, meaning, text_channels[channel])
