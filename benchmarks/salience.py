@@ -20,7 +20,8 @@ def reel(clips: list[list[Frame]], choices: random.Random) -> tuple[list[Frame],
     shots = [(clip, choices.choice([1, 1, 2, 4, 8])) for clip in choices.sample(clips, 6)]
     parts = [(at, frame.vector, frame.length_s * slowed) for at, (clip, slowed) in enumerate(shots) for frame in clip]
     edges_s = [0, *itertools.accumulate(length_s for *_, length_s in parts)]
-    return list(map(Frame, edges_s, edges_s[1:], (vector for _, vector, _ in parts))), [at for at, *_ in parts]
+    vectors = [vector for _, vector, _ in parts]
+    return list(map(Frame, edges_s, edges_s[1:], vectors, strict=False)), [at for at, *_ in parts]
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ class Scripted:
         return [call for call in self.calls if call["name"] == name]
 
     @contextlib.contextmanager
-    def serving(self) -> Iterator["Scripted"]:
+    def serving(self) -> Iterator[Scripted]:
         async def start():
             app = web.Application(client_max_size=1 << 26)
             app.router.add_post("/v1/chat/completions", self._complete)

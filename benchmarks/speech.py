@@ -10,12 +10,14 @@ import time
 from pathlib import Path
 
 import jiwer
+import numpy as np
 from ctranslate2.converters import TransformersConverter
 from faster_whisper import WhisperModel
 from transformers.models.whisper.english_normalizer import BasicTextNormalizer
 
 from benchmarks.measure import heading, read_rows, seconds
 from reelseek import Library
+from reelseek.media.audio import sound
 
 NORMALIZE = BasicTextNormalizer(remove_diacritics=True)
 
@@ -30,12 +32,17 @@ def error_rate(rows: list[dict[str, str]], heard: list[str], language: str | Non
     return jiwer.wer([units(row["text"], row) for row, _ in pairs], [units(text, row) for row, text in pairs])
 
 
+def samples(file: Path) -> np.ndarray:
+    """faster-whisper's own loader does not work with PyAV 19."""
+    return np.concatenate([block for _, block in sound(file, block_s=600)])
+
+
 def stock(model: str, files: list[Path], work: Path) -> tuple[float, list[str]]:
     """Loading is not timed."""
     TransformersConverter(model, copy_files=["tokenizer.json", "preprocessor_config.json"]).convert(str(work / "stock"))
     whisper = WhisperModel(str(work / "stock"), "cpu", compute_type="float32", cpu_threads=os.cpu_count())
     began = time.perf_counter()
-    heard = [" ".join(segment.text for segment in whisper.transcribe(str(file))[0]) for file in files]
+    heard = [" ".join(segment.text for segment in whisper.transcribe(samples(file))[0]) for file in files]
     return time.perf_counter() - began, heard
 
 

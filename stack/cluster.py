@@ -14,7 +14,7 @@ TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
 class Node(Server):
     stop_signal = signal.SIGKILL  # it has no state
 
-    head: "Node | None" = None
+    head: Node | None = None
     cores = 1
 
     @classmethod

@@ -1,14 +1,12 @@
 """SeaweedFS, from conda-forge, as an S3-compatible store."""
 
 import json
-import shutil
 import signal
 import socket
-import subprocess
 
 import s3fs
 
-from stack.server import INSTALLS, Server, StackError, free_port
+from stack.server import INSTALLS, Server, free_port, install_from_conda_forge
 
 _HOME = INSTALLS / "seaweedfs"
 _KEY, _SECRET = "reelseek", "only-for-tests"
@@ -20,9 +18,7 @@ class Seaweed(Server):
     @classmethod
     def install(cls) -> None:
         if not (_HOME / "bin/weed").exists():
-            if not shutil.which("micromamba"):
-                raise StackError("SeaweedFS comes from conda-forge. Install micromamba, and put it on PATH.")
-            subprocess.run(["micromamba", "create", "-qy", "-p", _HOME, "-c", "conda-forge", "seaweedfs"], check=True)
+            install_from_conda_forge("seaweedfs", _HOME)
 
     @property
     def url(self) -> str:

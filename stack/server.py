@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -122,6 +123,12 @@ class Server(ABC):
         send_all(members, signal.SIGKILL)
         self.process.wait()
         psutil.wait_procs(members[1:], _STOP_S)  # PostgreSQL will not start while one of them holds its memory
+
+
+def install_from_conda_forge(package: str, folder: Path) -> None:
+    if not shutil.which("micromamba"):
+        raise StackError(f"{package} comes from conda-forge. Install micromamba, and put it on PATH.")
+    subprocess.run(["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", package], check=True)
 
 
 def free_port() -> int:

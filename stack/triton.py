@@ -2,31 +2,20 @@
 
 import contextlib
 import os
-import shutil
 import signal
-import site
-import subprocess
-import sys
-import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
-from filelock import FileLock
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from reelseek.engine import repository
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import load_settings
-from stack.server import INSTALLS, Server, StackError, family
+from stack import triton_python
+from stack.server import Server, StackError, family
 
-# This server's Python backend was built for NumPy 1.
-_PACKAGES = ("nvidia-pytriton==0.7.0", "numpy==1.26.4")
-_PYTHON = sysconfig.get_python_version()
-_HOME = INSTALLS / f"triton-0.7.0-python{_PYTHON}"
-_SITE = _HOME / f"lib/python{_PYTHON}/site-packages"
-_SERVER = _SITE / "pytriton/tritonserver"
 _TESTS_MODEL = "openai/whisper-tiny"
 
 
@@ -42,22 +31,8 @@ class Triton(Server):
 
     @classmethod
     def install(cls) -> None:
-        if _PYTHON not in ("3.11", "3.12"):
-            raise StackError(f"this Triton needs NumPy 1.26, and so Python 3.11 or 3.12, not {_PYTHON}.")
         LocalEngine(load_settings().model_cache).describe(_TESTS_MODEL)
-        INSTALLS.mkdir(exist_ok=True)
-        with FileLock(INSTALLS / "triton.lock"):
-            stub = _SERVER / "backends/python/triton_python_backend_stub"
-            if not stub.exists():
-                subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", _HOME], check=True)
-                pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--only-binary", ":all:"]
-                subprocess.run([*pip, "--target", str(_SITE), *_PACKAGES], check=True)
-                shutil.copy(_SERVER / "python_backend_stubs" / _PYTHON / stub.name, stub.with_suffix(".draft"))
-                stub.with_suffix(".draft").rename(stub)
-            # Everything else, the runtimes included, comes from this environment, behind that NumPy.
-            lines = (f"import site; site.addsitedir({folder!r})\n" for folder in site.getsitepackages())
-            (_SITE / "reelseek.draft").write_text("".join(lines), encoding="utf-8")
-            (_SITE / "reelseek.draft").replace(_SITE / "reelseek.pth")
+        triton_python.install()
 
     @property
     def url(self) -> str:
@@ -69,7 +44,7 @@ class Triton(Server):
         return repository.write(self.repository, {engine.describe(model): engine.folder(model) for model in models})
 
     def launch(self) -> None:
-        if not (_SITE / "reelseek.pth").exists():
+        if not triton_python.is_installed():
             raise StackError("Triton is not installed. `make stack` and `make test-stack` install it.")
         if not self.repository.exists():
             self.add([*load_settings().models, _TESTS_MODEL])
@@ -77,7 +52,7 @@ class Triton(Server):
             "model-repository": self.repository,
             "model-control-mode": "explicit",
             "load-model": "*",
-            "backend-directory": _SERVER / "backends",
+            "backend-directory": triton_python.SERVER / "backends",
             "backend-config": f"python,shm-region-prefix-name={self._regions}",
             # Completing a configuration starts each model's Python one more time.
             "disable-auto-complete-config": None,
@@ -87,12 +62,7 @@ class Triton(Server):
             "allow-metrics": "false",
         }
         flags = [f"--{name}" if value is None else f"--{name}={value}" for name, value in options.items()]
-        libraries = [_SITE / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR"), os.getenv("LD_LIBRARY_PATH")]
-        environment = {
-            "LD_LIBRARY_PATH": os.pathsep.join(str(folder) for folder in libraries if folder),
-            "PATH": f"{_HOME / 'bin'}{os.pathsep}{os.environ['PATH']}",  # the backend finds its Python by this alone
-        }
-        self.spawn([_SERVER / "bin/tritonserver", *flags], environment)
+        self.spawn([triton_python.SERVER / "bin/tritonserver", *flags], triton_python.variables())
 
     def is_ready(self) -> bool:
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]

@@ -1,30 +1,23 @@
 """python -m reelseek_export MODEL OUT RUNTIME"""
 
 import json
-import logging
 import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from reelseek_export.checkpoint import ExportError, fetch
-from reelseek_inference.prepared import FAILURE, Card
+from reelseek_inference.prepared import DOWNLOADED, FAILURE, Card
 
 
 def export(model: str, out: Path, runtime: str) -> None:
-    checkpoint = fetch(model)
-    print(f"Preparing {model} for this machine. This happens once.", file=sys.stderr)
+    checkpoint = fetch(model, lambda done_bytes, total_bytes: print(DOWNLOADED, done_bytes, total_bytes, flush=True))
 
-    import nncf
     import torch
-    import transformers
 
     from reelseek_export import clap, qwen, sentences, siglip, whisper
 
     torch.set_grad_enabled(False)
-    nncf.set_log_level(logging.ERROR)
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     exporters: dict[str, Callable[[], Card]] = {
         "siglip": lambda: siglip.export(checkpoint, out, runtime),
         "clap": lambda: clap.export(checkpoint, out),
@@ -39,7 +32,7 @@ def export(model: str, out: Path, runtime: str) -> None:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # tracing warns of each Python branch; the parity check is the judge
+    warnings.simplefilter("ignore")  # the parity check is the judge
     try:
         export(sys.argv[1], Path(sys.argv[2]), sys.argv[3])
     except ExportError as error:

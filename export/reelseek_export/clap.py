@@ -38,6 +38,10 @@ def export(checkpoint: Path, out: Path) -> Card:
 
     sound = probe_sound(4, RATE)
     mel = extractor(sound, sampling_rate=RATE, return_tensors="pt").input_features[:, 0].float()
+    expected_sound = hear(mel)
+    # Fusion is for longer sounds alone, and its branch on their number cannot be exported.
+    encoder = model.audio_model.audio_encoder
+    encoder.enable_fusion = encoder.patch_embed.enable_fusion = False
     tokenizer = AutoTokenizer.from_pretrained(checkpoint)
     texts = tokenizer(PROBES, padding=True, truncation=True, max_length=TOKENS, return_tensors="pt")
     write_graph(
@@ -46,7 +50,7 @@ def export(checkpoint: Path, out: Path) -> Card:
     text_tower = torch.nn.ModuleList([model.text_model, model.text_projection])
     write_graph(text_tower, read, [texts.input_ids, texts.attention_mask], out / "text.xml", free_axes=2)
 
-    check_graph("sound encoder", out / "audio.xml", lambda: Clap(out).embed_sounds(sound[None]), hear(mel))
+    check_graph("sound encoder", out / "audio.xml", lambda: Clap(out).embed_sounds(sound[None]), expected_sound)
     expected = model.get_text_features(**texts).pooler_output
     check_graph("query encoder", out / "text.xml", lambda: Clap(out).embed_texts(PROBES), expected)
     write_reference(Clap(out).embed_texts, out, takes_media=True)

@@ -50,7 +50,7 @@ class Objective:
 
     def loss(self, model: Any, plain: Any, batch: dict[str, Any]) -> Tensor:
         """`model` is `plain` as the trainer wraps it. Every process's batch counts as negatives."""
-        clips = list(map(self.prompter.clip, batch["frames"], batch["times_s"], batch["questions"]))
+        clips = list(map(self.prompter.clip, batch["frames"], batch["times_s"], batch["questions"], strict=False))
         videos, texts = (
             Stock(model, self.prompter).run(Stock(plain, self.prompter).inputs(prompts))
             for prompts in (clips, self.prompter.texts(batch["texts"]))

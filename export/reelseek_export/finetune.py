@@ -1,10 +1,10 @@
 """Training a Qwen-VL checkpoint to retrieve videos, as V-Agent does. Each of accelerate's processes runs this."""
 
+import copy
 import hashlib
 import json
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def finetune(model: str, data: str, videos: str, out: str, save_steps: int, **ho
     checkpoint, work = fetch(model), Path(out, _WORK)
     kind = json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
     recipe = recipe_of(model, checkpoint, kind, "varco")
-    recipe = replace(recipe, window=recipe.window if recipe.window > 1 else _WINDOW)  # it learns clips, not frames
+    recipe = copy.replace(recipe, window=recipe.window if recipe.window > 1 else _WINDOW)  # it learns clips, not frames
     encoder = Encoder(model, kind, "", 0, recipe.image_side, GEOMETRIES[kind].patch * MERGE)
     pairs, failed = read_pairs(Path(data), Path(videos), encoder)
     if len(pairs) < 2:

@@ -26,7 +26,12 @@ def write_graph(
     free_axes: int = 1,
 ) -> None:
     """Save `call` with int8 weights. The first `free_axes` axes of each input may have any size."""
-    graph = openvino.convert_model(_Traced(weights, call).eval(), example_input=tuple(examples))
+    # torch takes an axis of size 1 for a constant, so each example is given twice.
+    inputs = tuple(torch.cat([example, example]) if free_axes else example for example in examples)
+    free = dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC)
+    shapes = {"inputs": tuple(free for _ in inputs)}
+    program = torch.export.export(_Traced(weights, call).eval(), inputs, dynamic_shapes=shapes)
+    graph = openvino.convert_model(program)
     for parameter, example in zip(graph.get_parameters(), examples, strict=True):
         parameter.set_partial_shape(openvino.PartialShape([-1] * free_axes + list(example.shape[free_axes:])))
         parameter.set_element_type(openvino.Type(example.numpy().dtype))

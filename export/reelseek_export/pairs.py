@@ -27,7 +27,7 @@ class Clip:
     media: Media | None
 
     @classmethod
-    def at(cls, path: Path) -> "Clip":
+    def at(cls, path: Path) -> Clip:
         if not path.exists() and (with_suffix := path.with_name(f"{path.name}.mp4")).exists():
             path = with_suffix
         return cls(path, None if path.is_dir() else probe(path))

@@ -11,7 +11,7 @@ from reelseek_inference.qwen.embedder import PROMPTING
 from reelseek_inference.qwen.packing import Batch, Packed, Shape, pack
 from reelseek_inference.qwen.patches import GEOMETRIES, MERGE, PAIR, places
 
-Range = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
+type Range = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 """An input's least, usual and largest shape."""
 
 _AXES = {

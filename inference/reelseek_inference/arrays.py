@@ -7,5 +7,5 @@ RATE = 16_000
 WINDOW = 30 * RATE
 """The most samples that Whisper takes at once."""
 
-Floats = NDArray[np.float32]
-Pixels = NDArray[np.uint8]
+type Floats = NDArray[np.float32]
+type Pixels = NDArray[np.uint8]

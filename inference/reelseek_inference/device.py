@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,12 +11,10 @@ from reelseek_inference.arrays import Floats, Pixels
 from reelseek_inference.prepared import WEIGHTS
 from reelseek_inference.runtimes import has_gpu
 
-T = TypeVar("T")
-
 DEVICE = torch.device("cuda" if has_gpu() else "cpu")
 DTYPE = torch.bfloat16 if has_gpu() else torch.float32
 
-Frames = Pixels | torch.Tensor
+type Frames = Pixels | torch.Tensor
 """(count, height, width, 3), RGB, wherever they lie."""
 
 
@@ -32,7 +30,7 @@ def on_device(frames: Frames) -> torch.Tensor:
     return frames.to(DEVICE) if isinstance(frames, torch.Tensor) else torch.tensor(frames, device=DEVICE)
 
 
-def halving(embed: Callable[[Sequence[T]], torch.Tensor], items: Sequence[T]) -> Floats:
+def halving[T](embed: Callable[[Sequence[T]], torch.Tensor], items: Sequence[T]) -> Floats:
     """`embed(items)`, in halves for as long as they do not fit in the GPU's memory."""
     try:
         with torch.inference_mode():

@@ -26,7 +26,7 @@ _LEFTOVER_S = 2.0
 _BEAMS = 5
 _DECODERS = 2  # two with half of the cores each get a fifth more done than one with all of them
 
-Line = tuple[float, float, str]
+type Line = tuple[float, float, str]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,6 @@ import contextlib
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Background:
@@ -19,7 +16,7 @@ class Background:
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
         self._lock = threading.Lock()
 
-    def start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
+    def start[T](self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         """Cancelling the future cancels the work."""
 
         async def run() -> T:

@@ -15,12 +15,11 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from queue import SimpleQueue
 from types import SimpleNamespace
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 from reelseek.errors import DecoderError, ReelseekError
 
-T = TypeVar("T")
-Tell = Callable[[Any], None]
+type Tell = Callable[[Any], None]
 
 PATIENCE_S = 60.0
 _LINGER_S = 120
@@ -35,7 +34,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._timer: threading.Timer | None = None
 
-    def told(self, function: Callable[[Tell], T], patience_s: float) -> Generator[Any, None, T]:
+    def told[T](self, function: Callable[[Tell], T], patience_s: float) -> Generator[Any, None, T]:
         """What `function` tells, and then its result. It is ended if it keeps silent for `patience_s`."""
         with self._lock:
             self._end_in(None)
@@ -60,7 +59,7 @@ class Worker:
             raise message[1]
         return cast(T, message[1])
 
-    def call(self, function: Callable[[Tell], T], patience_s: float, heard: Tell = lambda value: None) -> T:
+    def call[T](self, function: Callable[[Tell], T], patience_s: float, heard: Tell = lambda value: None) -> T:
         with contextlib.closing(self.told(function, patience_s)) as told:
             while True:
                 try:
@@ -81,7 +80,7 @@ class Worker:
         self._end_in(patience_s)
         try:
             message: tuple[str, Any] = pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             with self._lock:
                 is_late = self._timer is None
             if is_late:
@@ -122,13 +121,13 @@ def spare_worker() -> Iterator[Worker]:
         _idle.append(worker)
 
 
-def isolated(function: Callable[..., T], *arguments: object) -> T:
+def isolated[T](function: Callable[..., T], *arguments: object) -> T:
     """The result of a short call."""
     with spare_worker() as worker:
         return worker.call(partial(_untold, function, arguments), PATIENCE_S)
 
 
-def _untold(function: Callable[..., T], arguments: tuple[object, ...], tell: Tell) -> T:
+def _untold[T](function: Callable[..., T], arguments: tuple[object, ...], tell: Tell) -> T:
     return function(*arguments)
 
 

@@ -38,7 +38,7 @@ from reelseek.store.opening import open_catalog, open_index
 from reelseek.store.vector_index import try_sync
 from reelseek.types import Filter, Line, Page, Reindexed, Report, Results, Span, Video
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 class Library:

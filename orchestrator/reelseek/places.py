@@ -37,7 +37,7 @@ def canonical(path: str | os.PathLike[str]) -> Path:
         if is_remote(path):
             return located(path)
         given = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file named ~draft.mp4)
-        return given.resolve() if os.path.isdir(given) else given.parent.resolve() / given.name  # noqa: PTH112
+        return given.resolve() if given.is_dir() else given.parent.resolve() / given.name
     except (ValueError, RuntimeError) as error:
         raise UsageError(f"{os.fspath(path)!r} cannot be a path: {error}.") from error
 

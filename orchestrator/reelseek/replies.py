@@ -7,7 +7,7 @@ from typing import Any, Literal
 from reelseek.types import Hit, Span
 
 Route = Literal["search", "chat"]
-Listener = Callable[[str, Any], None]
+type Listener = Callable[[str, Any], None]
 """Told each event's name and data, from another thread."""
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_VISUAL_MODEL = "google/siglip2-base-patch16-224"
 DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_SOUND_MODEL = "laion/clap-htsat-fused"
-DEFAULT_MODELS: dict["Medium", str] = {
+DEFAULT_MODELS: dict[Medium, str] = {
     "visual": DEFAULT_VISUAL_MODEL,
     "text": DEFAULT_TEXT_MODEL,
     "sound": DEFAULT_SOUND_MODEL,
@@ -127,15 +127,15 @@ class Settings(BaseSettings):
         """None where replicas share a database and no folder: only one of them would see an upload."""
         return self.uploads or (None if self.database_url else self.library / "uploads")
 
-    def named_encoder(self, medium: "Medium") -> str | None:
+    def named_encoder(self, medium: Medium) -> str | None:
         return {"visual": self.visual_model, "text": self.text_model, "sound": self.sound_model}[medium]
 
-    def encoder(self, medium: "Medium") -> str:
+    def encoder(self, medium: Medium) -> str:
         """The one that a new library uses."""
         return self.named_encoder(medium) or DEFAULT_MODELS[medium]
 
     @property
-    def encoders(self) -> dict["Medium", str]:
+    def encoders(self) -> dict[Medium, str]:
         hears = "sound" in self.channels
         return {medium: self.encoder(medium) for medium in DEFAULT_MODELS if hears or medium != "sound"}
 

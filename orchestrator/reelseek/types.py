@@ -7,18 +7,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Ints = NDArray[np.int64]
-Pixels = NDArray[np.uint8]
+type Floats = NDArray[np.float32]
+type Ints = NDArray[np.int64]
+type Pixels = NDArray[np.uint8]
 Status = Literal["done", "pending", "failed"]
 Medium = Literal["text", "visual", "sound"]
 Metadata = dict[str, str | float | list[str]]
-Edits = Mapping[str, str | float | list[str] | None]
+type Edits = Mapping[str, str | float | list[str] | None]
 """Fields that override all other metadata. None takes a field away."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 MAX_SEGMENT_S = 30.0
 AUDIO_RATE = 16_000
+GOOD_SCORE = 0.5
+"""A match is good when it scores above this."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Span:
     def length_s(self) -> float:
         return self.end_s - self.start_s
 
-    def shared_s(self, other: "Span") -> float:
+    def shared_s(self, other: Span) -> float:
         return max(0.0, min(self.end_s, other.end_s) - max(self.start_s, other.start_s))
 
 
@@ -101,7 +103,7 @@ class Encoder:
         return "visual" if self.image_side else "sound" if self.audio_rate else "text" if self.dimensions else None
 
     @classmethod
-    def from_card(cls, model: str, card: Mapping[str, Any]) -> "Encoder":
+    def from_card(cls, model: str, card: Mapping[str, Any]) -> Encoder:
         """`card` describes an export, and so says more than a library may depend on."""
         return cls(model, **{name: card[name] for name in cls.__dataclass_fields__.keys() & card.keys()})
 
@@ -179,6 +181,10 @@ class Evidence(Span):
     text: str | None = None
 
     @property
+    def is_good(self) -> bool:
+        return self.score > GOOD_SCORE
+
+    @property
     def subject(self) -> str:
         """What matched, where it is no text."""
         return "sound" if self.channel == "sound" else "picture"
@@ -191,6 +197,10 @@ class Hit(Span):
     title: str
     score: float
     evidence: list[Evidence]
+
+    @property
+    def is_good(self) -> bool:
+        return self.score > GOOD_SCORE
 
 
 @dataclass(frozen=True)

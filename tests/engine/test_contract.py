@@ -1,8 +1,8 @@
 """What both engines must do."""
 
+import copy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,7 +47,7 @@ def test_siglip_agrees_with_transformers(either):
 
 @pytest.mark.parametrize(("model", "dimensions", "side"), [(VISUAL, 768, 224), (TEXT, 384, 0), (WHISPER, 0, 0)])
 def test_a_model_is_described_as_a_library_built_in_process_knows_it(either, engine, model, dimensions, side):
-    assert either.describe(model) == replace(engine.describe(model), dimensions=dimensions, image_side=side)
+    assert either.describe(model) == copy.replace(engine.describe(model), dimensions=dimensions, image_side=side)
 
 
 @pytest.mark.parametrize(("model", "shape"), [(VISUAL, (344, 768)), (TEXT, (0, 384))])
@@ -104,7 +104,7 @@ def test_a_query_that_is_given_up_holds_up_no_other(either):
 
 def test_other_weights_are_refused(either):
     with pytest.raises(ModelError, match=r"built with .* as other, but that name now gives sentences-1"):
-        either.start_query(replace(either.describe(TEXT), fingerprint="other"), "a boat").result()
+        either.start_query(copy.replace(either.describe(TEXT), fingerprint="other"), "a boat").result()
 
 
 def test_a_model_that_cannot_be_had_or_cannot_do_it_is_a_model_error(either, tmp_path):

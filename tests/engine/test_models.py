@@ -1,3 +1,7 @@
+import contextlib
+import os
+import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -35,6 +39,36 @@ def test_a_model_that_cannot_be_downloaded_says_so(tmp_path, monkeypatch):
     with pytest.raises(ModelError, match=f"{DEFAULT_VISUAL_MODEL} could not be downloaded"):
         LocalEngine(tmp_path / "cache").describe(DEFAULT_VISUAL_MODEL)
     assert not any(path.is_dir() for path in (tmp_path / "cache").iterdir())
+
+
+PREPARE = """
+import pathlib, sys
+from reelseek.engine.local import LocalEngine
+LocalEngine(pathlib.Path(sys.argv[1])).describe(sys.argv[2])
+"""
+
+
+def test_preparing_a_model_logs_one_line_with_its_size(tmp_path):
+    command = [sys.executable, "-c", PREPARE, tmp_path, "openai/whisper-tiny"]
+    first, second = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    assert re.fullmatch(r"Preparing openai/whisper-tiny \(15\d\.\d MB\)\. This happens once\.\n", first.stderr)
+    assert first.stdout + second.stdout + second.stderr == ""
+
+
+def test_a_terminal_shows_a_download_and_no_other_librarys_bar(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-c", PREPARE, tmp_path / "cache", "openai/whisper-tiny"]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    shown = b""
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # the terminal closes with the process
+            while drawn := os.read(screen, 4096):
+                shown += drawn
+    frames = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode()).split("\r")
+    assert process.returncode == 0
+    assert all(frame.startswith("openai/whisper-tiny") for frame in frames if frame.strip())
+    assert re.search(r"MB\) downloading .* MB\) converting .* MB\) ready .* 100%", " ".join(frames), re.DOTALL)
 
 
 WATCHED_RUN = """

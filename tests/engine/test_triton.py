@@ -19,6 +19,7 @@ from reelseek.engine.repository import served_name
 from reelseek.engine.triton import TritonEngine
 from reelseek.settings import DEFAULT_TEXT_MODEL as TEXT
 from reelseek.settings import DEFAULT_VISUAL_MODEL as VISUAL
+from stack import triton_python
 from stack.server import StackError
 from stack.triton import Triton
 from tests.conftest import names
@@ -163,8 +164,8 @@ def test_under_a_numpy_that_loses_tensors_no_model_loads():
     with Triton.temporary() as server:
         server.add([])
         model = server.repository / "voice/1/model.py"
-        ours = str(Path(np.__file__).parents[1])
-        model.write_text(f"import sys; sys.path.insert(0, {ours!r})\n{model.read_text()}")
+        numpy_2 = str(triton_python.NUMPY_2)
+        model.write_text(f"import sys; sys.path.insert(0, {numpy_2!r})\n{model.read_text()}")
         with pytest.raises(StackError):
             server.start()
-        assert f"tensors do not pass between this Triton and NumPy {np.__version__}" in server.log.read_text()
+        assert "tensors do not pass between this Triton and NumPy 2." in server.log.read_text()

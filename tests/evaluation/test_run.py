@@ -1,5 +1,5 @@
+import copy
 import json
-from dataclasses import replace
 
 import ir_measures
 import pytest
@@ -74,7 +74,9 @@ def test_labels_for_another_library_are_refused(library, queries):
 
 def test_a_name_that_fits_two_videos_is_unknown_unless_a_folder_tells_them_apart(indexed, tmp_path):
     video = indexed.videos().videos[0]
-    names = Names([replace(video, video_id=topic, paths=[f"/v/{topic}/1.mp4"]) for topic in ("jam", "tea")], tmp_path)
+    names = Names(
+        [copy.replace(video, video_id=topic, paths=[f"/v/{topic}/1.mp4"]) for topic in ("jam", "tea")], tmp_path
+    )
     assert list(names.resolved(Case("", "", {"1.txt": Label()}, folder="tea")).labels) == ["tea"]
     assert list(names.resolved(Case("", "", {"1.mp4": Label(), "jam/1": Label()})).labels) == ["1.mp4", "jam"]
     assert names.unknown == ["1.mp4"]

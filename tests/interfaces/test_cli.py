@@ -25,8 +25,18 @@ def test_a_hit_prints_file_time_and_reason(at, footage):
     assert why.strip().startswith("visual: the picture at")
 
 
-def test_nonsense_is_reported(at):
-    assert run("search", "xqzvk jjhgf", *at).stdout.startswith("No good match")
+def test_nonsense_is_reported_and_its_hits_are_marked_as_weak(at):
+    heading, *lines = run("search", "xqzvk jjhgf", *at).stdout.splitlines()
+    hits = [line for line in lines if re.match(r" \d\. ", line)]
+    assert heading.startswith("No good match")
+    assert hits and all(hit.endswith("(weak)") for hit in hits)
+
+
+def test_weak_hits_are_left_out_beside_a_good_one_but_not_from_json(at):
+    scores = [hit["score"] for hit in json.loads(run("search", "a red ball", "--json", *at).stdout)["results"]]
+    printed = re.findall(r"^ \d\. .* (\S+)$", run("search", "a red ball", *at).stdout, re.MULTILINE)
+    assert min(scores) < 0.5 < max(scores)
+    assert printed == [f"{score:.2f}" for score in scores if score > 0.5]
 
 
 def test_filters_are_flags(at):

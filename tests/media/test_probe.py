@@ -18,6 +18,13 @@ def test_duration_and_size(tmp_path, name, codec):
     )
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")])
+def test_tags_that_are_not_utf8_keep_their_readable_part(tmp_path, name, codec):
+    path = write(tmp_path / name, film((ball, 1)), codec=codec, tags={"title": "Caf# au lait"})
+    path.write_bytes(path.read_bytes().replace(b"Caf#", "Café".encode("latin-1")))
+    assert probe(path).tags["title"] == "Caf\ufffd au lait"
+
+
 def test_a_clock_that_starts_late_adds_nothing(tmp_path):
     assert probe(write(tmp_path / "a.ts", film((ball, 3)), start_s=600)).duration_s == pytest.approx(3, abs=0.1)
 

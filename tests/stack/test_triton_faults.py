@@ -1,11 +1,11 @@
 """Triton, or one model in it, dies or hangs under a running API and during indexing."""
 
 import contextlib
+import copy
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -127,7 +127,7 @@ def test_other_weights_after_a_restart_are_refused_in_search_and_in_indexing(api
             if step == "description" and not done:
                 assert library.engine.describe(TEXT).fingerprint != exporter.describe(other).fingerprint
                 triton.kill()
-                disguised = replace(exporter.describe(other), model=TEXT)
+                disguised = copy.replace(exporter.describe(other), model=TEXT)
                 repository.write(triton.repository, {disguised: exporter.folder(other)})
                 triton.start()
 

@@ -13,7 +13,7 @@ from reelseek_inference.device import DEVICE
 from reelseek_inference.qwen.patches import places
 from reelseek_inference.qwen.prompts import SEEN, Prompt, Prompter
 
-Tower = Callable[..., Tensor]
+type Tower = Callable[..., Tensor]
 
 
 class Batch(NamedTuple):

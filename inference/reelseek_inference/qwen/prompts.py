@@ -11,7 +11,7 @@ from torch import Tensor
 from reelseek_inference.qwen.patches import GEOMETRIES, MERGE, PAIR
 from reelseek_inference.qwen.recipe import Recipe
 
-Ints = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 SEEN = -1
 """Stands among the token ids for a token that the vision tower makes."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
-Run = Callable[..., Arrays]
+type Arrays = dict[str, NDArray[Any]]
+type Run = Callable[..., Arrays]
 
 
 def together(run: Run, requests: Sequence[Arrays]) -> list[Arrays | Exception]:

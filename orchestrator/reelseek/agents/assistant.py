@@ -1,9 +1,9 @@
 """A library's conversations and reranking, for callers in any thread. Nothing starts until it is first used."""
 
 import asyncio
+import copy
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,7 @@ class Assistant:
     def start_rerank(self, query: Query, found: Results) -> Future[Results]:
         async def rerank() -> Results:
             reranked = await self._reranker.rerank(query.text, found, Account())
-            return replace(reranked, results=reranked.results[: query.top_k])
+            return copy.replace(reranked, results=reranked.results[: query.top_k])
 
         return self._start(rerank)
 
@@ -54,7 +54,7 @@ class Assistant:
         self._start(lambda: self._conversations.delete(thread_id)).result()
 
     @cached_property
-    def _conversations(self) -> "Conversations":
+    def _conversations(self) -> Conversations:
         # LangGraph takes most of a second to import, which a search must not pay.
         from reelseek.agents.conversations import Conversations
         from reelseek.agents.intents import Intents

@@ -62,7 +62,7 @@ async def _answer(request: Request, routing: Routing, found: Results) -> tuple[S
     if routing.videos and not summarise:
         found = await request.search(routing.query, routing.videos)
     request.account.degraded.update(found.degraded)
-    good = [hit for hit in found.results if hit.score > 0.5]
+    good = [hit for hit in found.results if hit.is_good]
     wanted = routing.videos or [hit.video_id for hit in (good[:1] if summarise else found.results[:MOST_VIDEOS])]
     chosen = await asyncio.to_thread(_videos, request, wanted)
 

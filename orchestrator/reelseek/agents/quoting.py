@@ -13,7 +13,6 @@ from reelseek.store.contents import Sentence
 from reelseek.text import clock, inert, shortened
 from reelseek.types import MAX_SEGMENT_S, Hit, Span, Video
 
-_GOOD = 0.5
 _LINE = 160
 _ENOUGH = 200  # bytes of a quotation, after which the next sentence is not added
 _LONGEST_ANSWER = 640
@@ -32,7 +31,7 @@ def as_result(hit: Hit) -> Result:
 
 def answer(connection: Connection, hits: Sequence[Hit], *, each: bool) -> list[Note]:
     """The best matches' words, while the answer stays short; or with `each`, every good match's."""
-    good = [hit for hit in hits if hit.score > _GOOD]
+    good = [hit for hit in hits if hit.is_good]
     notes: list[Note] = []
     for hit in good:
         note = _at(connection, hit)
@@ -61,7 +60,7 @@ def own_words(sentences: Sequence[Sentence]) -> list[Sentence]:
 
 
 def _at(connection: Connection, hit: Hit) -> Note:
-    best = next((one for one in hit.evidence if one.text and one.score > _GOOD), None)
+    best = next((one for one in hit.evidence if one.text and one.is_good), None)
     if best is None or best.text is None:
         return _note(hit, hit, None, "shows a match.")
     nearby = contents.sentences(connection, hit.video_id, Span(best.start_s, best.end_s + MAX_SEGMENT_S))

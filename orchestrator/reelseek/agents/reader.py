@@ -76,9 +76,9 @@ class Reader:
         if summarise or hit is None:
             parts = list(_parts(self._sentences, self._room)) or [[]]
             edges_s = [0, *(part[0].start_s for part in parts[1:]), self._video.duration_s]
-            spans = map(Span, edges_s, edges_s[1:])
+            spans = map(Span, edges_s, edges_s[1:], strict=False)
             return [_Material(part, self._media(frames, span, None)) for part, span in zip(parts, spans, strict=True)]
-        wordless = [one for one in hit.evidence if not one.text and one.score > 0.5]
+        wordless = [one for one in hit.evidence if not one.text and one.is_good]
         wordless = [one for one in wordless if not (sees and one.subject == "picture")]
         seen = [Sentence(one.start_s, one.end_s, _MATCHED.format(one.subject), one.channel) for one in wordless]
         nearest = sorted(self._sentences, key=lambda line: max(hit.start_s - line.end_s, line.start_s - hit.end_s))

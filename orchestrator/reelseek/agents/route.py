@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import replace
+import copy
 
 from langgraph.runtime import Runtime
 
@@ -36,7 +36,7 @@ async def route(state: State, runtime: Runtime[Request]) -> State:
     if routing is None:
         routing = guess
         request.account.degraded |= guessing.degraded
-    return {"routing": replace(routing, videos=request.video_ids, missing=None) if request.video_ids else routing}
+    return {"routing": copy.replace(routing, videos=request.video_ids, missing=None) if request.video_ids else routing}
 
 
 async def _decided(request: Request, memory: Memory) -> Routing | None:

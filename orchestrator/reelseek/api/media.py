@@ -48,7 +48,7 @@ class Playback:
 class _Sent(StreamingResponse):
     """Closes its source as soon as the client leaves, where Starlette would leave that to the garbage collector."""
 
-    def __init__(self, blocks: Generator[bytes, None, None], first: bytes = b"", **options: Any) -> None:
+    def __init__(self, blocks: Generator[bytes], first: bytes = b"", **options: Any) -> None:
         async def read() -> AsyncIterator[bytes]:
             yield first
             while (block := await anyio.to_thread.run_sync(next, blocks, None)) is not None:
@@ -173,7 +173,7 @@ def _part(header: str, size: int) -> tuple[int, int] | None:
     return start, end
 
 
-def _blocks(path: Path, first: int, end: int) -> Generator[bytes, None, None]:
+def _blocks(path: Path, first: int, end: int) -> Generator[bytes]:
     """Starlette's FileResponse would not read from S3."""
     with path.open("rb") as file:
         file.seek(first)

@@ -1,6 +1,6 @@
 """What a vision model sees in each scene of a video that has no description."""
 
-from dataclasses import replace
+import copy
 
 from reelseek.channels.passages import sentences_of
 from reelseek.channels.protocol import Derived, Reached, Source, TextChannel
@@ -40,10 +40,10 @@ class Caption(Derived):
             self._described, samples(seen, duration_s=media.duration_s, interval_s=_SCENE_S)
         ):
             if scenes and scene.text in ("", scenes[-1].text):
-                scene = replace(scenes.pop(), end_s=scene.end_s)
+                scene = copy.replace(scenes.pop(), end_s=scene.end_s)
             scenes.append(scene)
             reached(scene.end_s)
-        return Text([replace(scene, text=text) for scene in scenes for text in sentences_of(scene.text)])
+        return Text([copy.replace(scene, text=text) for scene in scenes for text in sentences_of(scene.text)])
 
     async def _described(self, scene: Sample) -> Line:
         """With no text for a picture that is still the one before."""

@@ -1,7 +1,7 @@
 """Lines at their places in frames, merged into timed passages."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reelseek.channels.reading import Writing
 from reelseek.text import terms
@@ -27,7 +27,7 @@ def timed(pages: Sequence[Sequence[Writing]], edges_s: Sequence[float]) -> list[
                 # What is being typed, or is sliding in, is part of what it becomes.
                 parts = [old for old in showing.keys() - now if old in key and showing[old].length_s <= _GROWING_S]
                 showing[key] = Line(min([start_s, *(showing.pop(old).start_s for old in parts)]), end_s, text)
-            showing[key] = replace(showing[key], end_s=end_s)
+            showing[key] = copy.replace(showing[key], end_s=end_s)
     lines = (Line(round(line.start_s, 2), round(line.end_s, 2), line.text) for line in (*ended, *showing.values()))
     return sorted(lines, key=lambda line: line.start_s)
 
@@ -61,7 +61,7 @@ def _rows(page: Sequence[Writing]) -> list[Writing]:
         for at, row in enumerate(rows):
             level = abs(row.top + row.bottom - word.top - word.bottom) < min(row.height, word.height)
             if level and abs(word.left - row.right) < min(row.height, word.height):
-                rows[at] = replace(row, right=word.right, text=f"{row.text} {word.text}")
+                rows[at] = copy.replace(row, right=word.right, text=f"{row.text} {word.text}")
                 break
         else:
             rows.append(word)

@@ -33,7 +33,7 @@ def _pieces(line: Line) -> Iterator[Line]:
     texts = [part for text in _SENTENCE_END.split(line.text) for part in textwrap.wrap(text, max(width, 1))]
     offsets = [0, *itertools.accumulate(map(len, texts))]
     times_s = [round(line.start_s + line.length_s * offset / max(offsets[-1], 1), 2) for offset in offsets]
-    return map(Line, times_s, times_s[1:], texts)
+    return map(Line, times_s, times_s[1:], texts, strict=False)
 
 
 def _sentences(pieces: Iterable[Line]) -> Iterator[Line]:

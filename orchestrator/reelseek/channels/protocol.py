@@ -10,7 +10,7 @@ import xxhash
 from reelseek.media.textfiles import read_bytes
 from reelseek.types import Edits, Encoder, Floats, Line, Media, Medium, Metadata, Segment, Text
 
-Reached = Callable[[float], None]
+type Reached = Callable[[float], None]
 """Told how far into the video the work has come. It raises when the run is being stopped."""
 
 
@@ -78,7 +78,7 @@ class VectorChannel(Protocol):
     def embed(self, source: Source, encoder: Encoder, captions: Floats, reached: Reached) -> Iterable[Segment]: ...
 
 
-Channel = TextChannel | VectorChannel
+type Channel = TextChannel | VectorChannel
 
 
 class Derived:

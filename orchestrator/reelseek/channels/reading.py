@@ -1,6 +1,7 @@
 """Reading a video's text for the least work: a glance now and then, and a close look only at text that has changed."""
 
-from dataclasses import astuple, dataclass, replace
+import copy
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -121,7 +122,7 @@ class Reader:
             fresh, self._engine.read_text(picture, boxes[fresh]) if fresh else (), strict=True
         ):
             is_text = chance >= _SURE and sum(map(str.isalnum, text)) > 1
-            known[at] = replace(places[at], text=tidy(text) if is_text else "")
+            known[at] = copy.replace(places[at], text=tidy(text) if is_text else "")
         self._lines, self._last_picture = [line for line in known if line], picture
         if not any(line.text for line in self._lines):
             self._side = _GLANCE

@@ -61,8 +61,7 @@ class Speech:
 
         lines: list[Line] = []
         spoken: Counter[str] = Counter()
-        waiting = uncovered()
-        while batch := list(itertools.islice(waiting, BATCH)):
+        for batch in itertools.batched(uncovered(), BATCH):
             usual = spoken.most_common(1)[0][0] if spoken else None
             results = self._engine.transcribe(self._model, [window.audio for window in batch], usual)
             for window, (language, found) in zip(batch, results, strict=True):

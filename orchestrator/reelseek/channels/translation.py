@@ -54,7 +54,7 @@ class Translation(Derived):
         if _CANNOT_TRANSLATE.search(PurePath(self._whisper).name):
             raise ModelError(f"{self._whisper} cannot translate. Name a language model, or another speech model.")
         windows = speech_windows(source.paths[0], self._engine, reached)
-        while batch := list(itertools.islice(windows, BATCH)):
+        for batch in itertools.batched(windows, BATCH):
             results = self._engine.transcribe(self._whisper, [window.audio for window in batch], None, True)
             for window, (_, found) in zip(batch, results, strict=True):
                 yield from map(window.placed, found)

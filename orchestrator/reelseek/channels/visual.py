@@ -20,7 +20,7 @@ from reelseek.types import Encoder, Floats, Media, Medium, Segment
 
 _BATCH = 8
 
-Watcher = Callable[[Source, Iterator[Sight]], Iterator[Sight]]
+type Watcher = Callable[[Source, Iterator[Sight]], Iterator[Sight]]
 """Passes a video's frames on, and so sees them without decoding it again."""
 
 
@@ -72,7 +72,7 @@ class Visual:
         vectors: list[Floats] = []
         edges_s = [0.0]
         with read_ahead(chosen, depth=4 * _BATCH) as ready:
-            while batch := list(itertools.islice(ready, _BATCH)):
+            for batch in itertools.batched(ready, _BATCH):
                 pictures = [sample.pixels for sample in batch if sample.pixels is not None]
                 fresh = iter(self._engine.embed_images(encoder.model, np.stack(pictures)) if pictures else ())
                 for sample in batch:

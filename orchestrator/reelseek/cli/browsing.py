@@ -47,7 +47,7 @@ def show(name: VideoName, folder: Folder = None, as_json: Json = False) -> None:
         print_video(library.video(name), as_json=as_json)
 
 
-def print_video(video: "Video", *, as_json: bool) -> None:
+def print_video(video: Video, *, as_json: bool) -> None:
     if as_json:
         say_json(video)
         return

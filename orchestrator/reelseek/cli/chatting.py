@@ -82,13 +82,11 @@ def threads(
 def _next_message() -> str | None:
     try:
         return input("> " if sys.stdin.isatty() and sys.stdout.isatty() else "").removeprefix("\ufeff")
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         return None
 
 
-def _turn(
-    library: "Library", message: str, thread_id: str | None, videos: list[str] | None, *, as_json: bool
-) -> "Reply":
+def _turn(library: Library, message: str, thread_id: str | None, videos: list[str] | None, *, as_json: bool) -> Reply:
     def listener(name: str, data: Any) -> None:
         if name == "token" and not as_json:
             say_on(data["text"])

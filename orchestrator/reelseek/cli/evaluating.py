@@ -60,7 +60,7 @@ def evaluate(
     say_json(found) if as_json else _print(found)
 
 
-def _print(found: "Evaluation") -> None:
+def _print(found: Evaluation) -> None:
     """As Markdown, which reads well in a terminal too."""
     measures, varied = list(found.rows[0].figures), any(row.change for row in found.rows)
     table = [["", "Queries", *measures, "95% interval of nDCG@10", *(["Change"] if varied else [])]]
@@ -73,7 +73,7 @@ def _print(found: "Evaluation") -> None:
         )
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in (table[0], ["-" * width for width in widths], *table[1:]):
-        say(f"| {' | '.join(map(str.ljust, cells, widths))} |")
+        say(f"| {' | '.join(map(str.ljust, cells, widths, strict=False))} |")
     for measure, figure in found.answers.items():
         say(f"{measure}: {figure.value:.3f} ({figure.low:.3f} to {figure.high:.3f}, {figure.count} questions)")
     if found.bleu is not None:

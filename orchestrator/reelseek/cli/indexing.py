@@ -65,7 +65,7 @@ def remove(
         say(f"removed {short(path)}")
 
 
-def index_with_progress(index: Callable[..., "Report"], paths: Sequence[str]) -> "Report":
+def index_with_progress(index: Callable[..., Report], paths: Sequence[str]) -> Report:
     """Index under progress bars, then print a line for each failure."""
     from reelseek.cli.progress import resumable
 
@@ -78,7 +78,7 @@ def index_with_progress(index: Callable[..., "Report"], paths: Sequence[str]) ->
     return report
 
 
-def _watch(library: "Library", paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
+def _watch(library: Library, paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
     from reelseek.jobs.indexer import Indexer
     from reelseek.jobs.watch import Retries, arrivals
     from reelseek.places import canonical_roots, is_gone
@@ -96,7 +96,7 @@ def _watch(library: "Library", paths: Sequence[str], options: dict[str, Any], *,
     raise Exit(130)
 
 
-def _print(report: "Report", *, as_json: bool) -> None:
+def _print(report: Report, *, as_json: bool) -> None:
     if as_json:
         say_json(report)
     else:

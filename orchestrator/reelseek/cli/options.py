@@ -21,7 +21,7 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on this 
 VideoName = Annotated[str, Argument(metavar="VIDEO", help="A path, or the start of an id.")]
 
 
-def open_library(folder: Path | None, *, create: bool = False, **given: object) -> "Library":
+def open_library(folder: Path | None, *, create: bool = False, **given: object) -> Library:
     from reelseek.library import Library
     from reelseek.settings import load_settings
     from reelseek.store.opening import exists

@@ -6,11 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeRemainingColumn
 from typer import Exit
 
 from reelseek.cli.output import warn
+from reelseek.core.console import STDERR
 from reelseek.text import clock
 
 _LOG_EVERY_S = 30
@@ -18,7 +18,6 @@ _LOG_EVERY_S = 30
 
 @contextlib.contextmanager
 def bars() -> Iterator[Callable[[str, float, float], None]]:
-    console = Console(stderr=True)
     columns = (
         "{task.description:<12}",
         BarColumn(),
@@ -26,7 +25,7 @@ def bars() -> Iterator[Callable[[str, float, float], None]]:
         TimeRemainingColumn(elapsed_when_finished=True),
     )
     display = Progress(
-        *columns, console=console, disable=not console.is_terminal, refresh_per_second=2, speed_estimate_period=300
+        *columns, console=STDERR, disable=not STDERR.is_terminal, refresh_per_second=2, speed_estimate_period=300
     )
     tasks: dict[str, TaskID] = {}
     logged = time.monotonic()

@@ -55,7 +55,7 @@ def reindex(
     raise Exit(1 if done.failed else 0)
 
 
-def _lines(done: "Reindexed", *, went_back: bool) -> list[str]:
+def _lines(done: Reindexed, *, went_back: bool) -> list[str]:
     lines = [
         f"{one.channel}: {one.old_model} to {one.new_model}, {one.videos} videos of {clock(one.duration_s)} in all"
         + ("" if one.estimate_s is None else f", in about {clock(one.estimate_s)}")

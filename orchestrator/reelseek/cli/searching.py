@@ -63,15 +63,17 @@ def search(
     raise Exit(1 if failed else 0)
 
 
-def _print(found: "Results") -> None:
+def _print(found: Results) -> None:
     if found.degraded:
         warn(f"A model or the index is out of reach, so these were not searched in full: {', '.join(found.degraded)}.")
+    good_hits = [hit for hit in found.results if hit.is_good]
     if not found.results:
         say("Nothing found. Check the filters, and that the channels searched have been indexed.")
-    elif not found.confident:
+    elif not good_hits:
         say("No good match. The nearest are:")
-    for rank, hit in enumerate(found.results, 1):
-        say(f"{rank:>2}. {short(hit.path)}  {span(hit.start_s, hit.end_s)}  {hit.score:.2f}")
+    for rank, hit in enumerate(good_hits or found.results, 1):
+        mark = "" if hit.is_good else "  (weak)"
+        say(f"{rank:>2}. {short(hit.path)}  {span(hit.start_s, hit.end_s)}  {hit.score:.2f}{mark}")
         for evidence in hit.evidence:
             place = f"the {evidence.subject} at {span(evidence.start_s, evidence.end_s)}"
             why = f'"{shortened(evidence.text, 600)}"' if evidence.text else place

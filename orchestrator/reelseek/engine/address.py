@@ -16,7 +16,7 @@ class Address:
     tls: bool
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         typed = url.strip().strip("\"'")
         try:
             parts = urlsplit(typed if "://" in typed else f"//{typed}")

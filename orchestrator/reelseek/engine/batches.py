@@ -1,17 +1,15 @@
 """Making batches: of passages that are at hand, and of queries as they arrive."""
 
 import contextlib
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from reelseek.types import Floats
-
-T = TypeVar("T")
 
 _PASSAGES = 16
 _QUERIES = 16
@@ -21,11 +19,11 @@ _LINGER_S = 30
 def by_length(embed: Callable[[Sequence[str]], Floats], texts: Sequence[str]) -> Floats:
     """The vectors of `texts`, in batches of about one length so that little of each is padding."""
     order = np.argsort([len(text) for text in texts], kind="stable")
-    parts = [embed([texts[row] for row in order[at : at + _PASSAGES]]) for at in range(0, len(texts), _PASSAGES)]
+    parts = [embed([texts[row] for row in rows]) for rows in itertools.batched(order, _PASSAGES)]
     return np.concatenate(parts)[np.argsort(order)]
 
 
-class Batcher(Generic[T]):
+class Batcher[T]:
     """What arrives during one forward pass shares the next, so a query that comes alone waits for nothing."""
 
     def __init__(self, embed: Callable[[Sequence[T]], Floats]) -> None:

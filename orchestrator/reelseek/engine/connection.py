@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import tenacity
 from numpy.typing import NDArray
@@ -16,8 +16,6 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from reelseek.engine.address import Address
 from reelseek.errors import ModelError
-
-T = TypeVar("T")
 
 _BULK_DEADLINES = 60  # a batch of indexing may queue behind other processes' batches
 _ATTEMPTS = 8
@@ -58,7 +56,7 @@ class Connection:
         self._loaded_at: dict[str, float] = {}
         self._down_since: float | None = None
 
-    def start(self, name: str, inputs: list[Any], read: Callable[[Any], T]) -> Future[T]:
+    def start[T](self, name: str, inputs: list[Any], read: Callable[[Any], T]) -> Future[T]:
         """A query, which holds no thread while it waits. It fails at once where `call` would wait for a recovery."""
         future: Future[T] = Future()
         asked_at = time.monotonic()
@@ -82,7 +80,7 @@ class Connection:
         future.add_done_callback(lambda _: future.cancelled() and call.cancel())
         return future
 
-    def call(self, name: str, request: Callable[[], T]) -> T:
+    def call[T](self, name: str, request: Callable[[], T]) -> T:
         """Make `request` of the model `name`. It outlasts a dead model, and an outage as long as the deadline."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_passing),
@@ -95,7 +93,7 @@ class Connection:
         except InferenceServerException as error:
             raise self._explained(name, error) from error
 
-    def _attempt(self, name: str, request: Callable[[], T]) -> T:
+    def _attempt[T](self, name: str, request: Callable[[], T]) -> T:
         asked_at = time.monotonic()
         try:
             try:

@@ -114,7 +114,7 @@ class LocalEngine:
         return self._export(model)[0]
 
     @cached_property
-    def _ocr(self) -> "Ocr":
+    def _ocr(self) -> Ocr:
         from reelseek_inference.ocr import Ocr
 
         return Ocr()
@@ -127,7 +127,7 @@ class LocalEngine:
         return vectors
 
     def _export(self, model: str) -> tuple[Path, Encoder]:
-        from reelseek_inference.prepared import RUNTIMES, Card, UnavailableError, prepare
+        from reelseek_inference.prepared import RUNTIMES, Card, UnavailableError
 
         if self._runtime not in RUNTIMES:
             raise UsageError(f"there is no runtime called {self._runtime!r}. The runtimes are {', '.join(RUNTIMES)}.")
@@ -138,12 +138,22 @@ class LocalEngine:
                 if time.monotonic() < retry_at:
                     raise ModelError(reason)
                 try:
-                    folder = prepare(model, self._cache, self._runtime)
+                    folder = self._prepare(model)
                 except (UnavailableError, OSError) as error:
                     self._failures[model] = (time.monotonic() + _RETRY_AFTER_S, str(error))
                     raise ModelError(str(error)) from error
                 self._exports[model] = (folder, Encoder.from_card(model, vars(Card.read(folder))))
             return self._exports[model]
+
+    def _prepare(self, model: str) -> Path:
+        from reelseek_inference.prepared import folder_of, prepare
+
+        if self.is_ready(model):
+            return folder_of(model, self._cache, self._runtime)
+        from reelseek.engine.preparation import preparation_line  # rich is slow to import
+
+        with preparation_line(model) as show_download:
+            return prepare(model, self._cache, self._runtime, show_download)
 
     def _model(self, model: str, task: str) -> Any:
         from reelseek_inference.families import load

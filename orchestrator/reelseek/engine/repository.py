@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from hashlib import sha256
+from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
 from reelseek.errors import UsageError
@@ -26,6 +27,8 @@ VOICE, SCREEN = "voice", "screen"
 _WEIGHTS = "1/weights"
 _IN_WHEEL = Path(__file__).resolve().with_name("model_repository")
 _TEMPLATES = _IN_WHEEL if _IN_WHEEL.exists() else _IN_WHEEL.parents[3] / "model_repository"
+_INFERENCE = "reelseek_inference"
+_NO_BYTECODE = shutil.ignore_patterns("__pycache__")
 
 
 def served_name(model: str, role: str) -> str:
@@ -53,7 +56,9 @@ def _put(target: Path, role: str, encoder: Encoder | None, weights: Path | None)
     if target.exists() and not (target / "config.pbtxt").exists():
         raise UsageError(f"{target} is in the way, and is no Triton model. Name a new or empty folder.")
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as scratch:
-        draft = shutil.copytree(_TEMPLATES / role, Path(scratch, "new"), ignore=shutil.ignore_patterns("__pycache__"))
+        draft = shutil.copytree(_TEMPLATES / role, Path(scratch, "new"), ignore=_NO_BYTECODE)
+        # Triton's Python is too old to install Reelseek in. It imports whatever lies beside model.py.
+        shutil.copytree(str(files(_INFERENCE)), draft / "1" / _INFERENCE, ignore=_NO_BYTECODE)
         if encoder and weights:
             shutil.copytree(weights, draft / _WEIGHTS, copy_function=_link_or_copy)
             fields = {name: value for name, value in vars(encoder).items() if name != "model"}

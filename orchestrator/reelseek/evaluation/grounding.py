@@ -11,7 +11,7 @@ from reelseek.types import Floats, Span
 
 _ALIKE = 0.5
 
-Cited = Mapping[str, Sequence[Span]]
+type Cited = Mapping[str, Sequence[Span]]
 
 
 def iou(ours: Sequence[Span], theirs: Sequence[Span]) -> float:

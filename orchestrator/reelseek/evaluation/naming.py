@@ -1,9 +1,9 @@
 """The videos that labels name: by id, path, end of a path, file name, or file name without its suffix."""
 
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from reelseek.evaluation.cases import Case, Label, Step
@@ -44,7 +44,7 @@ class Names:
         def cited(spans: dict[str, list[Span]]) -> dict[str, list[Span]]:
             return {self._find(name, case.folder) or name: times for name, times in spans.items()}
 
-        return replace(case, labels=labels, steps=[Step(step.text, cited(step.spans)) for step in case.steps])
+        return copy.replace(case, labels=labels, steps=[Step(step.text, cited(step.spans)) for step in case.steps])
 
     def _find(self, name: str, topic: str) -> str | None:
         path = PurePosixPath(name.replace("\\", "/"))

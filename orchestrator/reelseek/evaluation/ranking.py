@@ -13,7 +13,7 @@ from reelseek.types import Hit
 _MEASURES = {"R@1": "R@1", "R@3": "R@3", "R@5": "R@5", "R@10": "R@10", "MRR": "RR", "nDCG@10": "nDCG@10"}
 _RESAMPLES = 2000
 
-Scores = dict[str, dict[str, float]]
+type Scores = dict[str, dict[str, float]]
 """By measure, and then by query. A query that a measure does not apply to is left out of it."""
 
 
@@ -27,7 +27,7 @@ class Figure:
     count: int
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Figure":
+    def of(cls, values: Sequence[float]) -> Figure:
         means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(1)
         low, high = np.quantile(means, [0.025, 0.975]).tolist()
         return cls(round(float(np.mean(values)), 4), round(low, 4), round(high, 4), len(values))

@@ -35,9 +35,9 @@ _OVERLAP = {
 }
 _NOT_SENT = {"library", "model_cache", "api_key", "write_api_key", "database_url", "milvus_uri", "milvus_token"}
 
-_Work = dict[int, dict[str, Task]]
+type _Work = dict[int, dict[str, Task]]
 """By video, then by channel. One actor has all of a video, so that channels can share its decoding."""
-_Result = tuple[int, str, list[Product], ReelseekError | None]
+type _Result = tuple[int, str, list[Product], ReelseekError | None]
 
 
 class _Actor:
@@ -82,8 +82,7 @@ class OnRay:
             for stages in together:
                 for source in due[stages]:
                     videos.setdefault(source.key, {})[stages] = source
-            keys = iter(videos)
-            while some := {key: videos[key] for key in itertools.islice(keys, _VIDEOS_A_ROUND)}:
+            for some in map(dict, itertools.batched(videos.items(), _VIDEOS_A_ROUND)):
                 for stages, key, error in self._round(some):
                     progress("cluster", done_s := min(done_s + some[key][stages].media.duration_s, total_s), total_s)
                     yield stages, key, error

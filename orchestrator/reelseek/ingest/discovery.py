@@ -73,18 +73,18 @@ def discover(roots: Iterable[Path]) -> Found:
         if places.is_remote(root):
             _list(root, found)
             continue
-        if not os.path.isdir(root):  # noqa: PTH112  (Path.is_dir raises where a folder may not be entered)
+        if not root.is_dir():
             found.add(root, named=True)
             continue
         visited = set()
-        for folder, folders, names in os.walk(root, onerror=found.fail, followlinks=True):
+        for folder, folders, names in root.walk(on_error=found.fail, follow_symlinks=True):
             if (real := os.path.realpath(folder)) in visited:
                 folders.clear()
                 continue
             visited.add(real)
             folders[:] = sorted(filter(_is_shown, folders))
             for name in sorted(filter(_is_shown, names)):
-                found.add(Path(folder, name), named=False)
+                found.add(folder / name, named=False)
     return found
 
 

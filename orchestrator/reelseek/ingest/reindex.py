@@ -1,9 +1,10 @@
 """Building new generations while the old ones answer, and switching between them in one step."""
 
+import copy
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -27,7 +28,7 @@ _FRAME_SETTINGS = {"frame_interval_s", "exact_frames", "video_frames"}
 _TEXT_TRIES = 3
 _MISSING = "it is missing or has changed. Run `reelseek index` on it when it is back."
 
-_Failed = dict[tuple[str, int], ReelseekError]
+type _Failed = dict[tuple[str, int], ReelseekError]
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class Reindexer:
         changes = []
         for channel, old, encoder in self._changed():
             with self.catalog.read() as connection:
-                new = generations.unfinished(connection, channel.name, encoder) or replace(old, id=-1, encoder=encoder)
+                new = generations.unfinished(connection, channel.name, encoder) or copy.replace(
+                    old, id=-1, encoder=encoder
+                )
             stages, move = NextStages(self.catalog, self.engine, channel, self.settings, new), _Move(channel, old, new)
             target = Target(new, self.engine.reference(encoder.model).captions)
             changes.append(
@@ -136,7 +139,8 @@ class Reindexer:
         return change, Stages(self.catalog, self.engine, speech, self.settings), sources
 
     def _move(self, moves: Sequence[_Move], runner: Runner, progress: Progress) -> Reindexed:
-        changes, failed = list(map(self._change, moves)), _Failed()
+        changes = list(map(self._change, moves))
+        failed: _Failed = {}
         building = {
             move: NextStages(self.catalog, self.engine, move.channel, self.settings, move.new) for move in moves
         }
@@ -213,7 +217,7 @@ class Reindexer:
         def work(source: Source, reached: Reached) -> Iterator[object]:
             return perform(stages.task(source), stages.channel, self.engine, lambda: target, reached)
 
-        return replace(change, estimate_s=estimate_s(sources, work))
+        return copy.replace(change, estimate_s=estimate_s(sources, work))
 
     def _listed(self, failed: _Failed) -> list[Failure]:
         with self.catalog.read() as connection:

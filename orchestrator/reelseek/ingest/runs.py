@@ -12,9 +12,9 @@ from reelseek.store.vector_index import VectorIndex, try_sync
 
 _SYNC_EVERY_S = 60
 
-Due = Mapping[Stages, Sequence[Source]]
-Outcome = tuple[Stages, int, ReelseekError | None]
-Runner = Callable[[Due, Progress], Iterator[Outcome]]
+type Due = Mapping[Stages, Sequence[Source]]
+type Outcome = tuple[Stages, int, ReelseekError | None]
+type Runner = Callable[[Due, Progress], Iterator[Outcome]]
 """Does and stores the work, and yields each channel and video as it ends."""
 
 

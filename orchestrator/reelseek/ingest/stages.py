@@ -1,9 +1,9 @@
 """One channel in the catalog: what is left to do for a video, and storing it, a transaction for each stage."""
 
 import contextlib
+import copy
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -97,7 +97,7 @@ class Stages:
         except _SupersededError:
             with self._catalog.read() as connection:
                 content = files.contents(connection, [source.key]).get(source.key)
-            self.run(replace(source, supplied=content.given) if content else source, reached)
+            self.run(copy.replace(source, supplied=content.given) if content else source, reached)
 
     def fail(self, key: int, error: ReelseekError) -> None:
         with self._catalog.write() as connection:
@@ -130,7 +130,7 @@ class Stages:
                     raise InputError(f"its {self.channel.name} waits for its {other.name} channel to succeed.")
             video = videos.by_key(connection, [source.key])[source.key]
             lines = {one.name: videos.transcript(connection, source.key, one.name) for one in self.channel.made_from}
-        return replace(source, stored=Stored(video.language, video.metadata, lines))
+        return copy.replace(source, stored=Stored(video.language, video.metadata, lines))
 
     def _put_text(self, source: Source, made: Extracted) -> None:
         with self._commit(source, made.unit) as connection:

@@ -1,5 +1,6 @@
 """One channel's work on one video. It needs no catalog, so it can be done on any machine."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -42,7 +43,7 @@ class Embedded:
     """Segments of media, or each passage's vector."""
 
 
-Product = Extracted | Embedded
+type Product = Extracted | Embedded
 
 
 def perform(
@@ -59,8 +60,7 @@ def perform(
         yield Embedded(into.generation, list(channel.embed(source, encoder, into.captions, reached)))
         return
     wanted, vectors = list(filter(has_meaning, dict.fromkeys(texts))), dict[str, Floats]()
-    for at in range(0, len(wanted), _PASSAGES_AT_ONCE):
-        batch = wanted[at : at + _PASSAGES_AT_ONCE]
+    for batch in itertools.batched(wanted, _PASSAGES_AT_ONCE):
         vectors.update(zip(batch, engine.embed_passages(encoder.model, batch), strict=True))
         reached(source.media.duration_s)
     yield Embedded(into.generation, vectors)

@@ -5,16 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
-from typing import TypeVar
 
 from reelseek.channels.protocol import Reached
 from reelseek.errors import InputError, ReelseekError, StorageError
 from reelseek.text import tidy
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-Progress = Callable[[str, float, float], None]
+type Progress = Callable[[str, float, float], None]
 """Told a step's name, the amount done and the total. It may be called from any thread."""
 
 # While one video waits on its decoder or the catalog, another keeps the model busy.
@@ -29,7 +25,7 @@ def unwatched(step: str, done: float, total: float) -> None:
     """The Progress of work that no one watches."""
 
 
-def run_each(
+def run_each[T, R](
     step: str, sizes: Mapping[T, float], job: Callable[[T, Reached], R], progress: Progress
 ) -> Iterator[tuple[T, R | None, ReelseekError | None]]:
     """Each item as it ends, with its result or why it failed. Only a library that cannot be written stops the rest."""

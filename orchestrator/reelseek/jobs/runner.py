@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -18,8 +18,7 @@ from reelseek.store import files, jobs, uploads
 from reelseek.store.jobs import Lease, Repeat
 from reelseek.types import Job, Jobs, JobState, Report
 
-T = TypeVar("T")
-Channels = str | Sequence[str] | None
+type Channels = str | Sequence[str] | None
 
 _POLL_S = 1.0
 _RENEW_S = 0.5
@@ -96,12 +95,12 @@ class JobRunner:
     def _channels(self, named: Channels) -> dict[str, Any]:
         return {} if named is None else {"channels": self._library.channel_names(named)}
 
-    def _change(self, change: Callable[[Connection], T]) -> T:
+    def _change[T](self, change: Callable[[Connection], T]) -> T:
         result = self._write(change)
         self._wake.set()
         return result
 
-    def _write(self, change: Callable[[Connection], T]) -> T:
+    def _write[T](self, change: Callable[[Connection], T]) -> T:
         with self._catalog.write(searched=False) as connection:
             return change(connection)
 

@@ -10,7 +10,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict
@@ -46,11 +46,6 @@ class Shape(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-S = TypeVar("S", bound=Shape)
-T = TypeVar("T")
-R = TypeVar("R")
-
-
 @dataclass
 class Account:
     """What one request's calls cost, and which of them failed."""
@@ -76,7 +71,7 @@ class LanguageModels:
     def model(self, role: Role) -> str | None:
         return getattr(self._settings, f"llm_{role}_model", None) or self._settings.llm_model
 
-    def each(self, work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> Iterator[R]:
         """For indexing, from any other thread: the results in order, with a few calls under way at a time."""
         started = (self.background.start(functools.partial(work, item)) for item in items)
         waiting = collections.deque(itertools.islice(started, _AHEAD))
@@ -100,7 +95,9 @@ class LanguageModels:
                 raise LanguageModelError(f"{self.model(role)} spent its tokens on thinking. Name one that does not.")
             return str(choice.message.content or "")
 
-    async def ask(self, role: Role, prompt: str, content: Sequence[Part], shape: type[S], account: Account) -> S:
+    async def ask[S: Shape](
+        self, role: Role, prompt: str, content: Sequence[Part], shape: type[S], account: Account
+    ) -> S:
         schema = {"name": shape.__name__, "schema": _schema(shape), "strict": True}
         async with self._call(role, _messages(prompt, content), account) as create:
             completion = await create(response_format={"type": "json_schema", "json_schema": schema})
@@ -149,11 +146,11 @@ class LanguageModels:
             raise LanguageModelError(f"the endpoint answered {error.status_code}. {advice}".strip()) from None
         except (openai.OpenAIError, httpx2.HTTPError) as error:
             raise LanguageModelError(f"the endpoint failed ({type(error).__name__}). Check REELSEEK_LLM_URL.") from None
-        except (ValueError, TypeError, AttributeError, IndexError):  # the client does not check a reply's shape
+        except ValueError, TypeError, AttributeError, IndexError:  # the client does not check a reply's shape
             raise LanguageModelError(f"{self.model(role)} did not reply in the form asked for.") from None
 
     @functools.cached_property
-    def _client(self) -> "AsyncOpenAI":
+    def _client(self) -> AsyncOpenAI:
         from openai import AsyncOpenAI, Omit
 
         own, url = self._settings.llm_api_key, self._settings.llm_url

@@ -5,7 +5,7 @@ from typing import Any
 
 from reelseek.wire import to_json
 
-Part = dict[str, Any]
+type Part = dict[str, Any]
 
 
 def data(**fields: object) -> Part:

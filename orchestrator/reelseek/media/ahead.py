@@ -4,13 +4,10 @@ import contextlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def read_ahead(items: Iterator[T], *, depth: int) -> Iterator[Iterator[T]]:
+def read_ahead[T](items: Iterator[T], *, depth: int) -> Iterator[Iterator[T]]:
     """`items`, made up to `depth` ahead of their use. An error in making one is raised where it is used."""
     thread = ThreadPoolExecutor(1)
 

@@ -87,7 +87,7 @@ class Chunker:
             return None
         try:
             chunks, wanted = zip(*map(self._muxed, batch), strict=True)
-        except (av.FFmpegError, ValueError):
+        except av.FFmpegError, ValueError:
             return None
         return Coded(chunks, wanted, self._size, orientation(first), _LUMA[first.colorspace])
 
@@ -124,6 +124,6 @@ class Chunker:
 
 def _stamped(packet: Packet, pts: int, dts: int | None) -> Packet:
     """The same data at another time, and no longer marked to be discarded."""
-    copy = Packet(packet)
+    copy = av.Packet(packet)
     copy.pts, copy.dts, copy.duration, copy.time_base, copy.is_keyframe = pts, dts, 1, _TICK, packet.is_keyframe
     return copy

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import av
+import av.filter
 from av.container import OutputContainer
 from av.stream import Disposition
 from av.video.reformatter import Colorspace
@@ -35,7 +36,7 @@ _BROWSERS_PLAY = {
     "wav": ("pcm_s16le", "pcm_s24le"),
 }
 
-_Timed = Iterator[tuple[float, Any, Any]]
+type _Timed = Iterator[tuple[float, Any, Any]]
 """Each frame's time in the clip, its stream, and the frame."""
 
 
@@ -119,9 +120,9 @@ def _pictures(path: Path, media: Media, span: Span, out: OutputContainer, watche
     yield span.length_s, stream, None
 
 
-def _steady(fps: Fraction | None, most: int) -> Fraction:
+def _steady(rate: av.AVRational, most: int) -> Fraction:
     """A whole multiple or share of the file's own rate, so that motion stays even."""
-    fps = fps.limit_denominator(1001) if fps and 1 <= fps <= 480 else Fraction(_UNKNOWN_FPS)
+    fps = Fraction(rate.num, rate.den).limit_denominator(1001) if 1 <= rate <= 480 else Fraction(_UNKNOWN_FPS)
     return fps / math.ceil(fps / most) * math.ceil(10 / fps)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -22,10 +22,7 @@ _JUMP_S = 10
 _BAD_READS = 50
 _LONGEST_GROUP = 600
 
-if TYPE_CHECKING:
-    Packet = av.Packet[Any]
-else:
-    Packet = av.Packet
+type Packet = av.Packet[Any]
 
 
 @contextlib.contextmanager
@@ -35,7 +32,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     try:
         with (
             opened(path) if is_remote(path) else contextlib.nullcontext(f"file:{path}") as file,
-            av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+            av.open(file, "r", container_options=options) as container,
         ):
             yield container
     except (av.InvalidDataError, av.error.ArgumentError, av.EOFError) as error:
@@ -81,8 +78,9 @@ def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Pa
     may_jump = _may_jump(container)
     shifts: dict[int, int] = {}
     expected: dict[int, int] = {}
+    subtitles = {stream.index for stream in container.streams.subtitles}
     for packet in _demux(container, streams):
-        if may_jump and packet.dts is not None and packet.stream.type != "subtitle":
+        if may_jump and packet.dts is not None and packet.stream_index not in subtitles:
             index = packet.stream_index
             jump = packet.dts - expected.get(index, packet.dts)
             if not -0.5 < jump * packet.time_base < _JUMP_S:
@@ -109,10 +107,9 @@ def groups(coded: Iterable[Packet]) -> Iterator[tuple[list[Packet], Packet | Non
 def decode(stream: Stream, packet: Packet | None) -> list[Any]:
     """The packet's frames, or none if it is damaged. None drains the decoder."""
     try:
-        frames: list[Any] = stream.codec_context.decode(packet)  # type: ignore[attr-defined]
+        return list(stream.codec_context.decode(packet)) if stream.codec_context else []
     except av.FFmpegError:
         return []
-    return frames
 
 
 def _may_jump(container: InputContainer) -> bool:
@@ -122,7 +119,7 @@ def _may_jump(container: InputContainer) -> bool:
 def _demux(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
     for tries_left in reversed(range(_BAD_READS)):
         try:
-            yield from (packet for packet in container.demux(streams) if packet.size)
+            yield from (packet for packet in container.demux(*streams) if packet.size)
             return
         except av.InvalidDataError:
             if not tries_left:

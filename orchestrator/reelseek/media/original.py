@@ -65,7 +65,7 @@ class Original:
             if os.path.lexists(draft):
                 draft.unlink()
 
-    def stream(self, span: Span) -> Generator[bytes, None, None]:
+    def stream(self, span: Span) -> Generator[bytes]:
         """Converted no faster than it is read."""
         with spare_worker() as worker:
             yield from worker.told(partial(clips.write_stream, self.path, self.media, span), PATIENCE_S)

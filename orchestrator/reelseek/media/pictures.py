@@ -1,7 +1,6 @@
 """Decoded frames and still images as the upright pictures that an encoder takes."""
 
 import io
-from fractions import Fraction
 
 import av
 import numpy as np
@@ -15,7 +14,7 @@ _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 _MOST_PIXELS = 64_000_000
 
 
-def displayed_size(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> tuple[int, int]:
+def displayed_size(frame: av.VideoFrame, pixel_aspect: av.AVRational) -> tuple[int, int]:
     width = round(frame.width * (pixel_aspect or 1))
     return (frame.height, width) if orientation(frame)[0] else (width, frame.height)
 

@@ -1,10 +1,11 @@
 """Subtitle tracks, from a file beside the video or from inside it."""
 
+import copy
 import html
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
@@ -96,10 +97,11 @@ def _tracks(container: InputContainer, origin_s: float) -> list[list[Line]]:
     for packet in packets(container, container.streams.subtitles) if cues else ():
         if packet.pts is None:
             continue
-        if packet.stream.codec_context is None:  # WebVTT as mkvmerge stores it: FFmpeg names no codec, but it is text
+        stream = container.streams[packet.stream_index]
+        if stream.codec_context is None:  # WebVTT as mkvmerge stores it: FFmpeg names no codec, but it is text
             text = bytes(packet).decode(errors="replace") if container.format.name.startswith("matroska") else ""
         else:
-            events = (event for event in decode(packet.stream, packet) if isinstance(event, AssSubtitle))
+            events = (event for event in decode(stream, packet) if isinstance(event, AssSubtitle))
             text = b"\n".join(e.dialogue for e in events if not _DRAWING.search(e.ass)).decode(errors="replace")
         begins_s = max(float(packet.pts * packet.time_base) - origin_s, 0.0)
         ends_s = begins_s + max(float((packet.duration or 0) * packet.time_base), 0.01)
@@ -116,5 +118,5 @@ def _unrolled(cues: Iterable[Line]) -> Iterator[Line]:
         rolls = cue.start_s <= shown_until_s + 0.05
         repeated = max(n for n in range(len(rows) + 1) if n == 0 or (rolls and rows[:n] == shown[-n:]))
         if rows[repeated:]:
-            yield replace(cue, text=" ".join(rows[repeated:]))
+            yield copy.replace(cue, text=" ".join(rows[repeated:]))
         shown, shown_until_s = rows, cue.end_s

@@ -12,8 +12,8 @@ from reelseek.text import fold, tidy
 
 _DELIMITERS = ",;\t|"
 
-Row = dict[str, object]
-_Rows = Iterator[tuple[int, Row]]
+type Row = dict[str, object]
+type _Rows = Iterator[tuple[int, Row]]
 
 
 def read_rows(path: Path, key_columns: Sequence[str], keys: str) -> _Rows:

@@ -21,7 +21,7 @@ class Moment:
     evidence: list[tuple[Match, Span]]
 
     @classmethod
-    def of(cls, video: int, odds: float, evidence: list[tuple[Match, Span]]) -> "Moment":
+    def of(cls, video: int, odds: float, evidence: list[tuple[Match, Span]]) -> Moment:
         """At its best evidence that has a time. A title tells which video, but not when."""
         return cls(video, next((span for _, span in evidence if span.end_s < math.inf), evidence[0][1]), odds, evidence)
 

@@ -1,9 +1,10 @@
 """A search request, checked and put in its one canonical form."""
 
+import copy
 import math
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from reelseek.channels.lineup import channel_names
@@ -44,27 +45,27 @@ class Query:
             if not 0 <= weight < math.inf:
                 raise UsageError(f"the weight of {channel} is {weight}; it must be 0 or more.")
 
-    def understood(self, known: Collection[str], settings: Settings) -> "Query":
+    def understood(self, known: Collection[str], settings: Settings) -> Query:
         """With the library's own names for channels, folders and languages, and the settings' defaults."""
         wanted, weights = self.filter, self.weights
         channels = settings.search_channels or None if self.channels is None else self.channels
         if wanted.language and not language_code(wanted.language):
             raise UsageError(f"{wanted.language!r} is not a language code, such as en or zh.")
         folders = [wanted.folders] if isinstance(wanted.folders, str | os.PathLike) else wanted.folders
-        return replace(
+        return copy.replace(
             self,
             channels=None if channels is None else channel_names(channels, known),
             rerank=settings.rerank if self.rerank is None else self.rerank,
             weights=dict(zip(channel_names(weights, known), weights.values(), strict=True)) if weights else {},
             video_ids=[self.video_ids] if isinstance(self.video_ids, str) else self.video_ids,
-            filter=replace(
+            filter=copy.replace(
                 wanted, folders=[str(canonical(f)) for f in folders], language=language_code(wanted.language)
             ),
         )
 
     @property
-    def before_rerank(self) -> "Query":
-        return replace(self, top_k=max(self.top_k, RERANKED), rerank=False) if self.rerank else self
+    def before_rerank(self) -> Query:
+        return copy.replace(self, top_k=max(self.top_k, RERANKED), rerank=False) if self.rerank else self
 
     def weight(self, channel: str) -> float:
         """0 for a channel that is left out."""

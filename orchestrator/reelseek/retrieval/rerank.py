@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reelseek.errors import ReelseekError
 from reelseek.isolation import isolated
@@ -46,10 +46,10 @@ class Reranker:
         try:
             asked = [content.data(query=query, videos=described), *shown]
             ranking = await self._models.ask("rerank", "rerank", asked, Ranking, account)
-            reranked = replace(found, results=[*_ordered(hits, ranking), *found.results[RERANKED:]])
+            reranked = copy.replace(found, results=[*_ordered(hits, ranking), *found.results[RERANKED:]])
         except LanguageModelError as error:
             account.failed("rerank", error)
-            return replace(found, degraded=sorted([*found.degraded, "rerank"]))
+            return copy.replace(found, degraded=sorted([*found.degraded, "rerank"]))
         self._cache.put(key, reranked)
         return reranked
 

@@ -74,7 +74,7 @@ def rank(
     stopwatch.lap("fuse")
     if failures:
         _log.info("degraded", extra={"causes": {channel: str(error) for channel, error in failures.items()}})
-    return Results(hits, confident=bool(hits) and hits[0].score > 0.5, degraded=sorted(failures))
+    return Results(hits, confident=bool(hits) and hits[0].is_good, degraded=sorted(failures))
 
 
 class _Timed:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from reelseek.channels.protocol import Channel, TextChannel
 from reelseek.engine.protocol import Engine
@@ -24,8 +23,6 @@ from reelseek.store import generations
 from reelseek.store.catalog import REVISION, Catalog
 from reelseek.store.vector_index import VectorIndex
 from reelseek.types import Encoder, Floats, Generation, Results
-
-T = TypeVar("T")
 
 _MODELS_SHARE = 0.8  # of the deadline; the rest is for answering from the channels that are left
 _LOOK_AHEAD_S = 5
@@ -50,7 +47,7 @@ class _Started:
                 vectors[channel] = future.result(timeout=0)
             except ModelError as error:
                 failures[channel] = error
-            except (TimeoutError, futures.CancelledError):
+            except TimeoutError, futures.CancelledError:
                 late = f"{generation.encoder.model} did not answer in time. It is loading, overloaded or hanging."
                 failures[channel] = ModelError(late)
         return Embedded(self.query, self.generations, vectors, failures)
@@ -89,7 +86,7 @@ class Searcher:
         return found
 
     async def search_async(self, query: Query, stopwatch: Stopwatch) -> Results:
-        async def in_thread(step: Callable[..., T], *arguments: object) -> T:
+        async def in_thread[T](step: Callable[..., T], *arguments: object) -> T:
             return await asyncio.wrap_future(self._pool.submit(contextvars.copy_context().run, step, *arguments))
 
         self._look_ahead()

@@ -61,5 +61,6 @@ def frames(connection: Connection, video_id: str, channel: str) -> list[Frame]:
     found: list[Frame] = []
     for edges, values in connection.execute(_FRAMES, {"video_id": video_id, "channel": channel}):
         edges_s = np.frombuffer(edges, "<f8").tolist()
-        found += map(Frame, edges_s, edges_s[1:], np.frombuffer(values, "<f2").reshape(len(edges_s) - 1, -1))
+        rows = np.frombuffer(values, "<f2").reshape(len(edges_s) - 1, -1)
+        found += map(Frame, edges_s[:-1], edges_s[1:], rows, strict=True)
     return found

@@ -1,8 +1,9 @@
 """The vector index in this process: a memory-mapped snapshot, an exact tail, and tombstones."""
 
+import copy
 import shutil
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -108,7 +109,7 @@ class EmbeddedIndex:
                 snapshot = _usable(folder, listed, revision)
                 view = _View(listed, snapshot, Tail.after(generation, snapshot.revision))
             if view.tail.revision != revision:
-                view = replace(view, tail=view.tail.caught_up(connection, generation, revision))
+                view = copy.replace(view, tail=view.tail.caught_up(connection, generation, revision))
             self._views[generation.id] = view
             return view
 

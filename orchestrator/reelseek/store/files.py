@@ -24,11 +24,11 @@ class File:
     mtime_ns: int
 
     @classmethod
-    def at(cls, path: Path) -> "File":
+    def at(cls, path: Path) -> File:
         return cls(path, *places.status(path))
 
     @classmethod
-    def now(cls, path: Path) -> "File | None":
+    def now(cls, path: Path) -> File | None:
         try:
             return cls.at(path)
         except OSError:

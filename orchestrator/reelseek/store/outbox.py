@@ -30,7 +30,7 @@ class Vectors:
     values: NDArray[np.float16]
 
     @classmethod
-    def none(cls, generation: Generation) -> "Vectors":
+    def none(cls, generation: Generation) -> Vectors:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, generation.encoder.dimensions), "<f2"))
 
 

@@ -59,7 +59,7 @@ def load(folder: Path, revision: int, *, mapped: bool) -> Snapshot:
     try:
         keys, videos = np.load(folder / f"{revision}/rows.npy")
         lists = faiss.read_index(str(folder / f"{revision}/lists.faiss"), faiss.IO_FLAG_MMAP_IFC if mapped else 0)
-    except (OSError, RuntimeError, ValueError, EOFError):
+    except OSError, RuntimeError, ValueError, EOFError:
         return Snapshot()
     lists.parallel_mode = int(lists.ntotal > _ROWS_FOR_ALL_CORES)
     return Snapshot(revision, lists, keys, videos) if lists.ntotal == len(keys) else Snapshot()

@@ -1,8 +1,9 @@
 """The pieces of SQL that SQLite and PostgreSQL spell differently, or that both limit."""
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
@@ -11,8 +12,6 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from reelseek.errors import UsageError
-
-T = TypeVar("T")
 
 AMONG = {
     "sqlite": "{column} IN (SELECT value FROM json_each({numbers}))",
@@ -61,10 +60,9 @@ def upsert(connection: Connection, table: sql.Table, rows: Sequence[Mapping[str,
         connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
 
 
-def batches(values: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
+def batches[T](values: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
     """`values` in lists that by default are short enough for an IN clause."""
-    listed = list(values)
-    return (listed[at : at + size] for at in range(0, len(listed), size))
+    return map(list, itertools.batched(values, size))
 
 
 def page(

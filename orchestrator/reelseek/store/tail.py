@@ -35,11 +35,11 @@ class Tail:
     vectors: Vectors
 
     @classmethod
-    def after(cls, generation: Generation, revision: int) -> "Tail":
+    def after(cls, generation: Generation, revision: int) -> Tail:
         """The empty tail of an index that is up to date at `revision`."""
         return cls(revision, np.empty(0, np.int64), Vectors.none(generation))
 
-    def caught_up(self, connection: Connection, generation: Generation, revision: int) -> "Tail":
+    def caught_up(self, connection: Connection, generation: Generation, revision: int) -> Tail:
         if revision == self.revision:
             return self
         changed = outbox.changed_videos(connection, generation, self.revision)

@@ -13,7 +13,7 @@ from reelseek.settings import Settings
 from reelseek.store.catalog import LOCK_WAIT_S, Catalog
 
 FILE = "threads.sqlite"
-Saver = BaseCheckpointSaver[str]
+type Saver = BaseCheckpointSaver[str]
 
 _TRY_LOCK = "SELECT 1 WHERE pg_try_advisory_lock(hashtext('reelseek threads'))"
 

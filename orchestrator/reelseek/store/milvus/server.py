@@ -65,7 +65,7 @@ class Server:
         self._headers = [(name, value) for name, value in headers.items() if value]
 
     @classmethod
-    def chosen_by(cls, settings: Settings) -> "Server":
+    def chosen_by(cls, settings: Settings) -> Server:
         token = settings.milvus_token.get_secret_value() if settings.milvus_token else None
         return cls(str(settings.milvus_uri), token, deadline_s=settings.deadline_s)
 
