@@ -14,6 +14,8 @@ from PIL import Image, ImageDraw
 RATE = 22_050
 SIZE = (480, 270)
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+_QUICK = {"preset": "veryfast", "crf": "28"}
+_ENCODER_OPTIONS = {"libx264": _QUICK, "libx265": _QUICK, "libvpx-vp9": {"crf": "28"}, "libsvtav1": {"crf": "28"}}
 
 Scene = Callable[[ImageDraw.ImageDraw, float], None]
 
@@ -117,7 +119,7 @@ def film(*shots: tuple[Scene, float], fps: int = 12) -> Iterator[Image.Image]:
 @functools.cache
 def spoken(text: str) -> np.ndarray:
     """`text` in Piper's LJ Speech voice, the same every time."""
-    from piper import SynthesisConfig
+    from piper_tts import SynthesisConfig
 
     steady = SynthesisConfig(noise_scale=0, noise_w_scale=0, length_scale=1.1, volume=0.7)
     return np.concatenate([chunk.audio_float_array for chunk in _voice().synthesize(text, steady)])
@@ -152,9 +154,9 @@ def write(
     with av.open(f"file:{path}", "w", container_options=dict(container_options or {})) as container:
         container.metadata.update(tags or {})
         if frames is not None:
-            video = container.add_stream(codec, fps, {"preset": "veryfast", "crf": "28", **(options or {})})
-            video.width, video.height = size
-            video.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+            video = container.add_stream(codec, fps, {**_ENCODER_OPTIONS.get(codec, {}), **(options or {})})
+            video.codec_context.width, video.codec_context.height = size
+            video.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
             prepare(video)
         if audio is not None:
             sound_codec = {".flac": "flac", ".wav": "pcm_s16le", ".webm": "libopus"}.get(path.suffix, "aac")
@@ -176,6 +178,6 @@ def write(
 
 @functools.cache
 def _voice():
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
     return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", _VOICE + suffix) for suffix in ("", ".json")))

@@ -13,6 +13,8 @@ from reelseek_inference.sentences import SentenceEncoder
 RATE = 48_000
 SAMPLES = 10 * RATE
 FFT, HOP = 1024, 480
+# A window of 5 s fits twice or once, with very different vectors. A decoder's padding must not decide which.
+_SLACK = RATE // 20
 _HANN = np.hanning(FFT + 1)[:-1].astype(np.float32)
 
 
@@ -30,7 +32,7 @@ class Clap(SentenceEncoder):
         return self._audio.run_rows(np.stack([self._mel(sound) for sound in sounds]))
 
     def _mel(self, sound: Floats) -> Floats:
-        repeated = np.tile(sound, SAMPLES // len(sound))  # as in training
+        repeated = np.tile(sound, max(SAMPLES // (len(sound) + _SLACK), 1))  # as in training
         padded = np.pad(np.pad(repeated, (0, SAMPLES - len(repeated))), FFT // 2, "reflect")
         power = np.square(np.abs(np.fft.rfft(sliding_window_view(padded, FFT)[::HOP] * _HANN))).astype(np.float32)
         # einsum, since BLAS would wake threads that then spin against the encoder's.

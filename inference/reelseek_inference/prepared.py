@@ -61,7 +61,7 @@ def folder_of(model: str, cache: Path, runtime: str = "auto") -> Path:
     return cache / f"{name}-{resolve(runtime)}".removesuffix("-openvino")
 
 
-def prepare(model: str, cache: Path, runtime: str, on_download: Callable[[int, int], None]) -> Path:
+def prepare(model: str, cache: Path, runtime: str, on_download: Callable[[int, int], None] = lambda *_: None) -> Path:
     """The folder of `model`'s export, made now if there is none.
 
     `on_download` is told how many of the checkpoint's bytes are here, and how many it has.

@@ -105,7 +105,7 @@ def test_a_variable_frame_rate_is_decoded(tmp_path):
 
 
 def test_what_nvdec_would_misread_is_decoded_by_pyav(tmp_path):
-    path = clip(tmp_path / "a.mp4", prepare=lambda stream: setattr(stream, "pix_fmt", "yuv444p"))
+    path = clip(tmp_path / "a.mp4", prepare=lambda stream: setattr(stream.codec_context, "pix_fmt", "yuv444p"))
     ((pixels, times_s),) = OnGrid(None, ENCODER, 2, True).footage(path, probe(path), CODECS)
     assert list(map(number_in, pixels)) == [round(time_s * FPS) for time_s in times_s] == [12, 36, 60, 84, 108]
 

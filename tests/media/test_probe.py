@@ -22,7 +22,7 @@ def test_duration_and_size(tmp_path, name, codec):
 def test_tags_that_are_not_utf8_keep_their_readable_part(tmp_path, name, codec):
     path = write(tmp_path / name, film((ball, 1)), codec=codec, tags={"title": "Caf# au lait"})
     path.write_bytes(path.read_bytes().replace(b"Caf#", "Café".encode("latin-1")))
-    assert probe(path).tags["title"] == "Caf\ufffd au lait"
+    assert probe(path).tags["title"] == "Caf au lait"
 
 
 def test_a_clock_that_starts_late_adds_nothing(tmp_path):

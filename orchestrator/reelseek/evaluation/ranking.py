@@ -10,7 +10,9 @@ from reelseek.evaluation.cases import Case
 from reelseek.evaluation.grounding import iou
 from reelseek.types import Hit
 
-_MEASURES = {"R@1": "R@1", "R@3": "R@3", "R@5": "R@5", "R@10": "R@10", "MRR": "RR", "nDCG@10": "nDCG@10"}
+# As objects, since ir_measures cannot parse a measure's name under Python 3.14.
+_RECALLS = {f"R@{depth}": ir_measures.R @ depth for depth in (1, 3, 5, 10)}
+_MEASURES = _RECALLS | {"MRR": ir_measures.RR, "nDCG@10": ir_measures.nDCG @ 10}
 _RESAMPLES = 2000
 
 type Scores = dict[str, dict[str, float]]
@@ -37,7 +39,7 @@ def ranking_scores(cases: Sequence[Case], found: Mapping[str, Sequence[Hit]]) ->
     # By rank, since trec_eval would break ties by name, and a reranked list is not in order of score.
     run = {case.id: {hit.video_id: -float(rank) for rank, hit in enumerate(found[case.id])} for case in cases}
     judged = {case.id: {name: label.relevance for name, label in case.labels.items()} for case in cases}
-    names = {ir_measures.parse_measure(measure): name for name, measure in _MEASURES.items()}
+    names = {measure: name for name, measure in _MEASURES.items()}
     scores: Scores = {name: dict.fromkeys(run, 0.0) for name in _MEASURES}
     for metric in ir_measures.iter_calc(list(names), judged, {query: hits for query, hits in run.items() if hits}):
         scores[names[metric.measure]][metric.query_id] = metric.value

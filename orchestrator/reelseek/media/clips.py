@@ -106,13 +106,14 @@ def _pictures(path: Path, media: Media, span: Span, out: OutputContainer, watche
         assert source
         fps = _steady(source.guessed_rate, 31 if watched else 61)
         stream = out.add_stream("libx264", fps, _FOR_WATCHING if watched else _FOR_KEEPING, width=width, height=height)
-        stream.thread_type, stream.gop_size = "AUTO", round(2 * fps)
+        encoder = stream.codec_context
+        encoder.thread_type, encoder.gop_size = "AUTO", round(2 * fps)
         times_s = (span.start_s + float(at / fps) for at in range(max(round(span.length_s * fps), 1)))
         upright, at = _Upright(width, height), -1
         for at, frame in enumerate(map(upright, shown(container, source, times_s))):
             if not at:  # HDR keeps its colours by keeping their names
-                stream.colorspace, stream.color_range = frame.colorspace, frame.color_range
-                stream.color_primaries, stream.color_trc = frame.color_primaries, frame.color_trc
+                encoder.colorspace, encoder.color_range = frame.colorspace, frame.color_range
+                encoder.color_primaries, encoder.color_trc = frame.color_primaries, frame.color_trc
             frame.pts, frame.time_base, frame.pict_type = at, 1 / fps, av.video.frame.PictureType.NONE
             yield float(at / fps), stream, frame
     if at < 0:
