@@ -10,6 +10,7 @@ import csv
 from pathlib import Path
 
 from reelseek.agents.intents import Intents
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.engine.local import LocalEngine
 from reelseek.retrieval.query_vectors import QueryVectors
 from reelseek.settings import DEFAULT_TEXT_MODEL, load_settings
@@ -25,7 +26,8 @@ def routed(engine: LocalEngine, path: Path = HELD_OUT) -> list[dict[str, str]]:
 
     async def route_all(rows):
         return [
-            row | {"found": _LABELS.get(await intents.kind(row["message"], follows=True), "search")} for row in rows
+            row | {"found": _LABELS.get(await intents.kind(WHOLE_LIBRARY, row["message"], follows=True), "search")}
+            for row in rows
         ]
 
     with path.open(encoding="utf-8-sig", newline="") as file:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from reelseek import Library
 from reelseek.agents.salience import salient
-from reelseek.store import contents
-from reelseek.store.contents import Frame
+from reelseek.store.catalog import contents
+from reelseek.store.catalog.contents import Frame
 
 
 def reel(clips: list[list[Frame]], choices: random.Random) -> tuple[list[Frame], list[int]]:
@@ -29,8 +29,8 @@ if __name__ == "__main__":
     parser.add_argument("library", type=Path)
     with Library(parser.parse_args().library) as library:
         videos = library.videos().videos
-        with library.catalog.read() as connection:
-            clips = [frames for video in videos if (frames := contents.frames(connection, video.video_id, "visual"))]
+        stored = (contents.frames(library.catalog, library.scope, video.video_id, "visual") for video in videos)
+        clips = list(filter(None, stored))
     reels = [reel(clips, random.Random(seed)) for seed in range(300)]
     for gamma in (0, 0.5, 1, 2, 5, 20):
         shown = (len({shots[frames.index(pick)] for pick in salient(frames, 6, gamma)}) for frames, shots in reels)

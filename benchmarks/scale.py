@@ -25,9 +25,10 @@ from benchmarks.measure import heading, seconds
 from reelseek import Filter, Library
 from reelseek.retrieval.calibration import TEXT_TO_FRAMES
 from reelseek.settings import Settings
-from reelseek.store import evidence, files, generations, outbox
-from reelseek.store.files import File
+from reelseek.store.catalog import evidence, files, generations, identities
+from reelseek.store.catalog.files import File
 from reelseek.store.opening import open_index
+from reelseek.store.vectors import outbox
 from reelseek.types import Encoder, Media, Reference, Segment
 
 DIMENSIONS, TOPICS, SEGMENTS_PER_VIDEO, QUERIES = 768, 300, 20, 200
@@ -87,7 +88,9 @@ def fill(library: Library, videos: int, frames: int) -> None:
         with library.catalog.write() as connection:
             generation = generations.begin(connection, "visual", ENCODER, Reference(np.zeros(DIMENSIONS), np.empty(0)))
             for video in range(first, min(first + 500, videos)):
-                key = files.add(connection, str(video), Media(30.0 * SEGMENTS_PER_VIDEO, 1920, 1080, False, {}))
+                key = identities.insert(
+                    connection, "default", str(video), Media(30.0 * SEGMENTS_PER_VIDEO, 1920, 1080, False, {})
+                )
                 files.attach(connection, key, File(Path(f"/generated/{video % 10}/{video}.mp4"), 0, 0))
                 shown, baselines = contents(video, frames)
                 edges_s = np.linspace(0, 30, frames + 1)
@@ -131,7 +134,7 @@ def recall_in_one_video(library: Library, queries: np.ndarray) -> float:
     ):
         generation = generations.active(connection)["visual"]
         for video, query in enumerate(queries):
-            only = np.array([files.key_of(connection, str(video))])
+            only = np.array([identities.with_content(connection, "default", str(video))])
             held = outbox.vectors_of(connection, generation, only).keys
             shares.append(np.isin(held, index.search(generation, query, len(held), only)[0]).mean())
     return statistics.mean(shares)

@@ -12,7 +12,7 @@ from examples.studio import ball, boat, film, night, snowman, write
 from reelseek import Library
 from reelseek.engine.opening import open_engine
 from reelseek.settings import load_settings
-from reelseek.store import contents
+from reelseek.store.catalog import contents
 
 ENGINE = open_engine(load_settings())
 
@@ -21,8 +21,8 @@ def index(paths: list[Path], channels: str) -> tuple[float, float, list[Path]]:
     """The seconds taken, the seconds of video, and the files with no text."""
     with tempfile.TemporaryDirectory() as folder, Library(folder, engine=ENGINE) as library:
         taken_s, videos = seconds(lambda: library.index(*paths, channels=channels)), library.videos().videos
-        with library.catalog.read() as connection:
-            blank = [Path(video.path) for video in videos if not contents.sentences(connection, video.video_id)]
+        texts = (contents.sentences(library.catalog, library.scope, video.video_id) for video in videos)
+        blank = [Path(video.path) for video, text in zip(videos, texts, strict=True) if not text]
     return taken_s, sum(video.duration_s for video in videos), blank
 
 

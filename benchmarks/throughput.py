@@ -22,11 +22,13 @@ import numpy as np
 from benchmarks import latency, scale
 from benchmarks.measure import COMMAND, heading, serving
 from reelseek import Filter, Library
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import DEFAULT_VISUAL_MODEL
-from reelseek.store import generations, outbox
-from reelseek.store import videos as stored
+from reelseek.store.catalog import generations
+from reelseek.store.catalog import videos as stored
 from reelseek.store.opening import open_index
+from reelseek.store.vectors import outbox
 from reelseek.types import Generation, Reference
 
 CLIENTS, FRAMES, ROUNDS, ALONE = 32, 6, 5, 60
@@ -96,7 +98,7 @@ def filtered_recall(library: Library, generation: Generation, videos: int) -> fl
         for video in np.random.default_rng(3).integers(videos, size=200).tolist():
             vector = library.engine.embed_query(DEFAULT_VISUAL_MODEL, text := next(TEXTS))
             with library.catalog.read() as connection:
-                only = stored.matching(connection, Filter(), [str(video)])
+                only = stored.matching(connection, WHOLE_LIBRARY.narrowed(video_ids=[str(video)]), Filter())
                 own = outbox.vectors_of(connection, generation, only)
             exact = own.keys[np.argsort(-(own.values.astype(np.float32) @ vector))[:10]]
             is_found = [hit.video_id for hit in library.search(text, video_ids=[str(video)]).results] == [str(video)]

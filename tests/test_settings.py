@@ -38,3 +38,9 @@ def test_a_wrong_setting_is_named(file, text, named):
     file.write_text(text)
     with pytest.raises(UsageError, match=named):
         load_settings()
+
+
+@pytest.mark.parametrize("name", ["llm_model", "llm_caption_model"])
+def test_a_language_model_needs_an_address(name):
+    with pytest.raises(UsageError, match=f"{name} is set, but llm_url is not"):
+        load_settings(**{name: "gpt-4o"})

@@ -10,14 +10,16 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.engine.local import LocalEngine
 from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import require
 from reelseek.errors import NotFoundError, ReelseekError
+from reelseek.ingest.recipe import following_recipe
 from reelseek.places import is_gone
 from reelseek.settings import Settings
-from reelseek.store import generations, videos
-from reelseek.store.catalog import Catalog
+from reelseek.store.catalog import generations, videos
+from reelseek.store.catalog.database import Catalog
 from reelseek.store.opening import connect_catalog, exists
 from reelseek.types import Generation
 
@@ -37,18 +39,19 @@ class Check:
 def examine(settings: Settings) -> Iterator[Check]:
     """Downloads nothing, and creates no library."""
     yield _software(settings)
+    active: list[Generation] = []
+    try:
+        with _library(settings) as catalog:
+            library_checks = list(_contents(catalog))
+            active = list(generations.active(catalog).values())
+            settings = following_recipe(catalog, settings)
+    except ReelseekError as error:
+        library_checks = [Check("library", "note" if isinstance(error, NotFoundError) else "problem", str(error))]
     if not settings.triton_url:
         yield from _local_models(settings)
     if not (settings.database_url and settings.milvus_uri):
         yield _room(settings.library, _ROOM_TO_WORK)
-    active: list[Generation] = []
-    try:
-        with _library(settings) as catalog:
-            yield from _contents(catalog)
-            with catalog.read() as connection:
-                active = list(generations.active(connection).values())
-    except ReelseekError as error:
-        yield Check("library", "note" if isinstance(error, NotFoundError) else "problem", str(error))
+    yield from library_checks
     if settings.triton_url:
         yield from _caught("triton", _served_models(settings, active))
     if settings.milvus_uri:
@@ -102,16 +105,15 @@ def _served_models(settings: Settings, active: Iterable[Generation]) -> Iterator
     engine, own = open_engine(settings), [generation.encoder for generation in active]
     for encoder in own:
         require(engine, encoder)
-    models = settings.encoders | {encoder.medium: encoder.model for encoder in own if encoder.medium}
-    for model in (*models.values(), settings.speech_model):
+    for model in dict.fromkeys([*settings.models, *(encoder.model for encoder in own)]):
         if (served := engine.describe(model)).dimensions:
             engine.embed_query(model, "ready")
         yield Check("triton", "ok", f"{model} is served ({served.fingerprint})")
 
 
 def _milvus(settings: Settings, active: Iterable[Generation]) -> Iterator[Check]:
-    from reelseek.store.milvus.index import MilvusIndex
-    from reelseek.store.milvus.server import Server
+    from reelseek.store.vectors.milvus.index import MilvusIndex
+    from reelseek.store.vectors.milvus.server import Server
 
     with contextlib.closing(Server.chosen_by(settings)) as server:
         yield Check("milvus", "ok", f"{server.version()} at {server.place}")
@@ -133,8 +135,7 @@ def _contents(catalog: Catalog) -> Iterator[Check]:
     if damage := catalog.damage():
         yield Check("library", "problem", f"the catalog is damaged ({damage}). Restore a backup, or index again")
         return
-    with catalog.read() as connection:
-        held = videos.listed(connection).videos
+    held = videos.listed(catalog, WHOLE_LIBRARY).videos
     hours = sum(video.duration_s for video in held) / 3600
     yield Check("library", "ok", f"{len(held)} videos, {hours:.1f} hours, in {catalog.place}")
     troubles = {

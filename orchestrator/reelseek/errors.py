@@ -18,7 +18,7 @@ class ForbiddenError(UsageError):
 
 
 class ConflictError(UsageError):
-    """It cannot be done to a job in its present state."""
+    """It cannot be done to a job in its present state, or the name is taken."""
 
 
 class InputError(ReelseekError):

@@ -34,6 +34,10 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._timer: threading.Timer | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
     def told[T](self, function: Callable[[Tell], T], patience_s: float) -> Generator[Any, None, T]:
         """What `function` tells, and then its result. It is ended if it keeps silent for `patience_s`."""
         with self._lock:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -26,6 +26,7 @@ _INSTRUCTIONS = (
 )
 
 VideoId = Annotated[str, Field(description="A video_id from a search.")]
+Collections = Annotated[list[str] | None, Field(description="Only these. Leave it out for all.")]
 Seconds = Annotated[float, Field(ge=0)]
 
 
@@ -35,8 +36,17 @@ class Excerpt:
     next_start_s: float | None
 
 
+class _StrictServer(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *others: Any, **options: Any) -> Any:
+        """The SDK drops an argument that it does not know, which would leave a search wider than was meant."""
+        for tool in await self.list_tools():
+            if tool.name == name and (unknown := arguments.keys() - tool.input_schema["properties"].keys()):
+                raise ToolError(f"{name} has no argument called {min(unknown)!r}.")
+        return await super().call_tool(name, arguments, *others, **options)
+
+
 def create_server(library: Library) -> MCPServer:
-    server = MCPServer("reelseek", instructions=_INSTRUCTIONS, version=version("reelseek"), log_level="WARNING")
+    server = _StrictServer("reelseek", instructions=_INSTRUCTIONS, version=version("reelseek"), log_level="WARNING")
     tool = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
 
     @tool
@@ -47,13 +57,14 @@ def create_server(library: Library) -> MCPServer:
         channels: Annotated[list[str] | None, Field(description="visual, speech, screen, sound or description")] = None,
         video_ids: list[str] | None = None,
         language: Annotated[str | None, Field(description="Only videos in this language, such as de.")] = None,
+        collections: Collections = None,
     ) -> Annotated[CallToolResult, Results]:
         """Find the moments that match. A score above 0.5 is a good match; `confident` is false when there is none."""
         with _explained():
-            wanted = Filter(language=language)
+            wanted = Filter(language=language, collections=collections)
             return _result(
                 library.search(
-                    query, top_k=top_k, group_by=group_by, channels=channels, video_ids=video_ids or None, filter=wanted
+                    query, top_k=top_k, group_by=group_by, channels=channels, video_ids=video_ids, filter=wanted
                 )
             )
 
@@ -83,10 +94,12 @@ def create_server(library: Library) -> MCPServer:
         question: str,
         video_ids: Annotated[list[str] | None, Field(description="Ask only about these.")] = None,
         thread_id: Annotated[str | None, Field(description="From an earlier answer, to follow it up.")] = None,
+        collections: Collections = None,
     ) -> Annotated[CallToolResult, Reply]:
         """Answer a question from the videos. [n] in the answer is the nth citation, a video and a span of it."""
         with _explained():
-            return _result(library.ask(question, thread_id=thread_id, video_ids=video_ids))
+            wanted = Filter(collections=collections)
+            return _result(library.ask(question, thread_id=thread_id, video_ids=video_ids, filter=wanted))
 
     return server
 

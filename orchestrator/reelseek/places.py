@@ -43,7 +43,7 @@ def canonical(path: str | os.PathLike[str]) -> Path:
 
 
 def canonical_roots(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    if not all(names := [os.fspath(path) for path in paths]):
+    if not all(names := [str(path) if is_remote(path) else os.fspath(path) for path in paths]):
         raise UsageError("a path is empty. For the current folder, give a dot.")
     return list(map(canonical, names))
 

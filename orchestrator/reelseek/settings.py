@@ -23,6 +23,7 @@ DEFAULT_MODELS: dict[Medium, str] = {
     "text": DEFAULT_TEXT_MODEL,
     "sound": DEFAULT_SOUND_MODEL,
 }
+_LANGUAGE_MODELS = ("llm_model", "llm_router_model", "llm_rerank_model", "llm_caption_model", "llm_translation_model")
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "quality": {"visual_model": "google/siglip2-large-patch16-256"},
@@ -166,6 +167,11 @@ def load_settings(**given: Any) -> Settings:
     except ValidationError as error:
         problems = "; ".join(f"{problem['loc'][0]}: {problem['msg'].lower()}" for problem in error.errors())
         raise UsageError(f"wrong setting, in a flag, a REELSEEK_ variable or {settings_file()}: {problems}.") from None
+    if (named := [name for name in _LANGUAGE_MODELS if getattr(settings, name)]) and not settings.llm_url:
+        raise UsageError(
+            f"{named[0]} is set, but llm_url is not. Say where messages and transcripts may be sent: "
+            "for OpenAI, set REELSEEK_LLM_URL=https://api.openai.com/v1."
+        )
     unset = {name: value for name, value in _PRESETS[settings.preset].items() if name not in settings.model_fields_set}
     return settings.model_copy(update=unset)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,10 @@ Metadata = dict[str, str | float | list[str]]
 type Edits = Mapping[str, str | float | list[str] | None]
 """Fields that override all other metadata. None takes a field away."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+type Part = Literal["picture", "sound", "subtitles", "tags", "language"]
+"""What of a video can change while it stays the same video."""
 
+DEFAULT_COLLECTION = "default"
 MAX_SEGMENT_S = 30.0
 AUDIO_RATE = 16_000
 GOOD_SCORE = 0.5
@@ -54,6 +57,26 @@ class Media:
     tags: Mapping[str, str]
 
 
+class StreamDigest(TypedDict):
+    data: str
+    """The hash of its packets, which a remux or a tag editor leaves as they are."""
+    form: str
+    """What else decides how it is played, such as a rotation."""
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What is kept of a recording, to know it again in other bytes. Pictures and spectra are in base64."""
+
+    streams: Mapping[Part, StreamDigest]
+    pictures: Sequence[tuple[float, str]]
+    """Each with its time."""
+    sounds: Sequence[tuple[float, float, str]]
+    """Each with its start and end."""
+
+
 @dataclass(frozen=True)
 class Text:
     """What a text channel found in one video."""
@@ -62,6 +85,8 @@ class Text:
     lines: Sequence[Line] = ()
     language: str | None = None
     metadata: Metadata | None = None
+    other_tracks: Sequence[Sequence[Line]] = ()
+    """The passages of each track of subtitles that is searched, and is not the transcript."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +191,7 @@ class Video:
     paths: list[str]
     errors: dict[str, str]
     """The reason for each failed channel."""
+    collection: str = DEFAULT_COLLECTION
 
 
 @dataclass(frozen=True)
@@ -213,15 +239,26 @@ class Results:
 
 @dataclass(frozen=True)
 class Filter:
-    """Limits a search to the videos that meet every condition given."""
+    """Limits a search to the videos that meet every condition given. An empty list holds nothing."""
 
-    folders: Sequence[str] = ()
+    folders: Sequence[str] | None = None
     """Folders or files; a video may lie in any one of them."""
     language: str | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None
     metadata: Mapping[str, str | float | Sequence[str | float]] = field(default_factory=dict)
     """Each field must have the value given, or one of the values listed."""
+    collections: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Key:
+    """A caller's key, without its secret."""
+
+    name: str
+    collections: list[str]
+    may_write: bool
+    created: str
 
 
 @dataclass(frozen=True)

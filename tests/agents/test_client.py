@@ -7,7 +7,7 @@ from reelseek.settings import load_settings
 
 
 def test_each_endpoint_gets_the_token_limit_by_the_name_that_it_takes():
-    urls = None, "https://own.openai.azure.com/openai/v1", "http://localhost:8080/v1"
+    urls = "https://api.openai.com/v1", "https://own.openai.azure.com/openai/v1", "http://localhost:8080/v1"
     assert [next(iter(token_limit(url, 50))) for url in urls] == ["max_completion_tokens"] * 2 + ["max_tokens"]
 
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from reelseek.agents.salience import cheapest_path, costs, salient
 from reelseek.agents.steps import Note, Steps
 from reelseek.replies import Citation
-from reelseek.store.contents import Frame
+from reelseek.store.catalog.contents import Frame
 
 NOTES = [Note("", Citation(n, n + 1, "id", "path", "title", None)) for n in range(3)]
 PIECES = ["[1]", "[3, 2]", "[9]", "[", "]", "(", ")", "!", "<a>", "\n", " ", " ", ".", "。", "好", "word", "2", ","]

@@ -14,6 +14,7 @@ from PIL import Image
 
 from benchmarks import scripted
 from examples.studio import ball, boat, film, night, soundtrack, write
+from reelseek import Filter
 from tests.agents.conftest import TALKS, assert_open, cited, subtitled
 from tests.conftest import names, soon
 
@@ -219,7 +220,7 @@ def test_a_cancelled_turn_stops_the_model_and_leaves_the_thread_as_it_was(with_m
     library = with_model()
     first = library.ask(QUESTION)
     model.script["Reading"] = FAULTS["times out"]
-    turn = library.assistant.start_turn("baking bread", first.thread_id, [], lambda *_: None)
+    turn = library.assistant.start_turn(library.scope, "baking bread", first.thread_id, None, Filter(), lambda *_: None)
     soon(assert_open, model, 3)
     turn.cancel()
     soon(assert_open, model, 0)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from examples.studio import RATE, chart, film, soundtrack, write
+from reelseek import Filter, UsageError
 from tests.conftest import unavailable
 
 FERRY, WINTER = "The ferry leaves the harbour at seven every morning.", "In winter the crossing takes much longer."
@@ -73,10 +74,54 @@ def test_no_speech_is_invented(library, tmp_path, level):
 
 
 def test_subtitles_that_cover_the_speech_replace_whisper(library, talk):
-    talk.with_name("talk.es.srt").write_text(cue(1, 5, "Sale a las siete.") + cue(22, 26, "Tarda mucho."))
-    assert [line.text for line in transcribed(library, talk)] == ["Sale a las siete.", "Tarda mucho."]
-    assert "transcribe" not in library.engine.calls
-    assert library.video(talk).language == "es"
+    talk.with_name("talk.en.srt").write_text(cue(1, 5, "At seven.") + cue(22, 26, "Much longer."))
+    assert [line.text for line in transcribed(library, talk)] == ["At seven.", "Much longer."]
+    assert library.engine.calls.count("transcribe") == 1  # the first speech, to tell its language
+    assert library.video(talk).language == "en"
+
+
+def test_a_translation_is_searched_but_is_not_the_transcript(library, talk):
+    talk.with_name("talk.es.srt").write_text(cue(1, 5, "Sale a las siete.") + cue(22, 26, "Tarda muchísimo."))
+    assert start_of(transcribed(library, talk), "winter") == pytest.approx(22, abs=1.2)
+    assert library.search("muchísimo").results[0].evidence[0].text == "Tarda muchísimo."
+    assert library.video(talk).language == "en"
+
+
+def test_subtitles_with_the_words_heard_win_whatever_their_label(library, talk):
+    talk.with_name("talk.srt").write_text(cue(1, 5, "Um sieben.") + cue(22, 26, "Viel länger."))
+    talk.with_name("talk.fr.srt").write_text(cue(1, 5, FERRY) + cue(22, 26, WINTER))
+    assert [line.text for line in transcribed(library, talk)] == [FERRY, WINTER]
+
+
+def test_a_quotation_keeps_to_one_language(library, talk):
+    english = cue(1, 3, "The ferry leaves the harbour at seven.") + cue(3, 5, "Tickets are sold on board the ship.")
+    german = cue(1, 3, "Die Fähre verlässt den Hafen um sieben.") + cue(3, 5, "Fahrkarten gibt es an Bord des Schiffs.")
+    talk.with_name("talk.de.srt").write_text(german + cue(22, 26, "Im Winter dauert es viel länger."))
+    talk.with_name("talk.en.srt").write_text(english + cue(22, 26, WINTER))
+    assert transcribed(library, talk)[0].text == "The ferry leaves the harbour at seven."
+    assert library.ask("When does the ferry leave the harbour?").citations[0].text in (
+        "The ferry leaves the harbour at seven. Tickets are sold on board the ship.",
+        "Die Fähre verlässt den Hafen um sieben. Fahrkarten gibt es an Bord des Schiffs.",
+    )
+    summary = library.ask("Summarise it.", video_ids=[library.video(talk).video_id]).answer
+    assert "ferry" in summary and "Fähre" not in summary
+
+
+def test_an_edited_language_is_shown_filtered_on_and_chooses_the_transcript(library, tmp_path):
+    path = write(tmp_path / "a.mp4", film((chart, 6), fps=1), fps=1)
+    (tmp_path / "a.de.srt").write_text(cue(1, 5, "Um sieben."))
+    (tmp_path / "a.en.srt").write_text(cue(1, 5, "At seven."))
+
+    def found_as():
+        return [code for code in ("de", "en") if library.search("seven", filter=Filter(language=code)).results]
+
+    assert (transcribed(library, path)[0].text, found_as()) == ("Um sieben.", ["de"])
+    assert (library.edit(path, {"language": "en-GB"}).language, found_as()) == ("en", ["en"])
+    assert transcribed(library, path)[0].text == "At seven."
+    library.edit(path, {"language": None})
+    assert (transcribed(library, path)[0].text, found_as()) == ("Um sieben.", ["de"])
+    with pytest.raises(UsageError, match="must be a code"):
+        library.edit(path, {"language": "Englisch"})
 
 
 def test_subtitles_work_where_whisper_cannot_be_had(library, talk):
@@ -86,12 +131,12 @@ def test_subtitles_work_where_whisper_cannot_be_had(library, talk):
 
 
 def test_embedded_subtitles_replace_whisper(library, talk):
-    embed_subtitles(talk, cue(1, 5, "Um sieben.") + cue(22, 26, "Viel länger."), language="ger")
+    embed_subtitles(talk, cue(1, 5, "If a < b {or} c > d.") + cue(22, 26, r"Open C:\new."), language="eng")
     assert [(line.start_s, line.text) for line in transcribed(library, talk)] == [
-        (pytest.approx(1, abs=0.1), "Um sieben."),
-        (pytest.approx(22, abs=0.1), "Viel länger."),
+        (pytest.approx(1, abs=0.1), "If a < b {or} c > d."),
+        (pytest.approx(22, abs=0.1), r"Open C:\new."),
     ]
-    assert library.video(talk).language == "de"
+    assert library.video(talk).language == "en"
 
 
 def test_whisper_fills_in_what_subtitles_leave_out(library, talk):

@@ -1,5 +1,6 @@
 import os
 
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.ingest.discovery import discover, sidecars_in
 
 
@@ -12,7 +13,7 @@ def touch(folder, *names):
 def test_only_visible_media_is_found_and_links_do_not_loop(tmp_path):
     touch(tmp_path, "a.MP4", "deep/b.mkv", "notes.txt", "._a.mp4", ".trash/c.mp4", "d.mp4.part", "deep/Manifest.csv")
     (tmp_path / "deep/again").symlink_to(tmp_path)
-    found = discover([tmp_path, tmp_path / "a.MP4", tmp_path / "notes.txt"])
+    found = discover([tmp_path, tmp_path / "a.MP4", tmp_path / "notes.txt"], WHOLE_LIBRARY)
     assert [path.name for path in found.files] == ["a.MP4", "b.mkv"]
     assert (found.manifests, found.failed) == ([tmp_path / "deep/Manifest.csv"], [])
 
@@ -20,7 +21,7 @@ def test_only_visible_media_is_found_and_links_do_not_loop(tmp_path):
 def test_what_cannot_be_a_file_is_reported(tmp_path):
     os.mkfifo(tmp_path / "pipe.mp4")
     (tmp_path / "dangling.mp4").symlink_to(tmp_path / "gone")
-    reasons = [failure.reason for failure in discover([tmp_path, tmp_path / "typo"]).failed]
+    reasons = [failure.reason for failure in discover([tmp_path, tmp_path / "typo"], WHOLE_LIBRARY).failed]
     assert reasons == [
         "there is no such file or folder.",
         "it is not a regular file.",

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reelseek import InputError
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.ingest.manifest import read_manifest
 from reelseek.text import tidy
 
@@ -27,7 +28,7 @@ def read(tmp_path):
 
     def read(text, encoding="utf-8"):
         (tmp_path / "manifest.csv").write_bytes(text.encode(encoding))
-        rows, problems = read_manifest(tmp_path / "manifest.csv")
+        rows, problems = read_manifest(tmp_path / "manifest.csv", WHOLE_LIBRARY)
         return rows.get(tmp_path / "in/a.mp4"), problems
 
     return read

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from examples.studio import ball, film, night, write
-from reelseek import Filter, Library, ModelError, NotFoundError, Report
+from reelseek import Filter, Library, NotFoundError, Report
 from reelseek.settings import DEFAULT_VISUAL_MODEL
 from tests.conftest import names, unavailable
 
@@ -122,13 +122,14 @@ def test_a_file_that_changes_midway_is_not_stored_under_its_old_id(library, vide
     assert library.search("a snowman").results == []
 
 
-def test_vectors_of_another_model_are_refused(library, videos):
+def test_another_model_in_the_settings_is_not_used(library, videos, caplog):
     library.index(videos / "v3.mp4", channels="visual")
     other = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     with Library(library.settings.library, engine=library.engine, visual_model=other) as changed:
-        with pytest.raises(ModelError, match="cannot be compared"):
-            changed.index(videos, channels="visual")
-        assert names(changed.search("a snowman")) == ["v3.mp4"]
+        assert changed.index(videos / "v1.mp4", videos / "v3.mp4", channels="visual") == Report(1, 1, [])
+        assert names(changed.search("a snowman")) == ["v3.mp4", "v1.mp4"]
+    (warning,) = caplog.messages
+    assert DEFAULT_VISUAL_MODEL in warning and "`reelseek reindex`" in warning
 
 
 def test_removing_forgets_everything_and_touches_no_file(library, videos):
@@ -142,6 +143,7 @@ def test_removing_forgets_everything_and_touches_no_file(library, videos):
     library.remove(videos)
     with library.catalog.read() as connection:
         tables = ("videos", "lines", "passages", "keywords", "terms", "segments", "vectors", "work", "attributes")
+        tables += ("collection_terms", "signatures")
         assert not any(connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar() for table in tables)
 
 

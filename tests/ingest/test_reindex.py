@@ -15,7 +15,7 @@ from reelseek import Library, ModelError, NotFoundError
 from reelseek.engine import repository
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import DEFAULT_VISUAL_MODEL
-from reelseek.store import generations, progress
+from reelseek.store.catalog import generations, progress, recipes
 from tests.conftest import COMMAND, Counting, names, run, soon, unavailable
 from tests.engine.checkpoints import other_encoder
 from tests.interfaces.test_api import serving
@@ -98,6 +98,7 @@ def test_another_speech_model_redoes_the_transcripts(old):
     with Library(old.settings.library, engine=old.engine, speech_model="another") as library:
         assert [(change.channel, change.videos) for change in library.reindex().changes] == [("speech", 3)]
         assert library.reindex().changes == []
+    assert recipes.current(old.catalog)["speech_model"] == "another"
 
 
 def test_videos_that_come_and_go_meanwhile_are_followed(old, new, videos):
@@ -119,17 +120,49 @@ def test_a_video_that_is_being_indexed_during_the_switch_gets_the_new_encoder(ol
     assert (encoder(old), str(late) in seen(old)) == (new.settings.visual_model, True)
 
 
-def test_a_bad_video_is_listed_and_skipped_but_most_of_them_stop_the_switch(old, new, videos):
-    away = videos.rename(videos.with_name("unplugged"))
+def test_another_encoder_waits_for_a_video_that_it_cannot_read(old, new, videos):
+    away = (videos / "v5.mp4").rename(videos / "unplugged")
     done = new.reindex()
-    assert (done.switched, len(done.failed), len(seen(old))) == (False, 3, 3)
-    away.rename(videos)
-    (videos / "v5.mp4").write_bytes(b"broken")
+    assert (done.switched, [failure.path for failure in done.failed]) == (False, [str(videos / "v5.mp4")])
+    assert (encoder(old), len(seen(old))) == (DEFAULT_VISUAL_MODEL, 3)
+    away.rename(videos / "v5.mp4")
     done = new.reindex()
-    assert (done.switched, [failure.path for failure in done.failed]) == (True, [str(videos / "v5.mp4")])
-    assert (len(seen(old)), old.video(videos / "v5.mp4").channels["visual"]) == (2, "failed")
-    old.roll_back()
-    assert (len(seen(old)), old.video(videos / "v5.mp4").channels["visual"]) == (3, "done")
+    assert (done.switched, done.failed, done.changes[0].videos, len(seen(old))) == (True, [], 1, 3)
+
+
+def test_other_sampling_carries_over_a_missing_video_until_it_is_back(old, videos):
+    before, path = seen(old), videos / "v1.mp4"
+    away = path.rename(videos / "unplugged")
+    with Library(old.settings.library, engine=old.engine, frame_interval_s=10) as library:
+        done = library.reindex()
+    assert (done.switched, [failure.path for failure in done.failed]) == (True, [str(path)])
+    assert (seen(old)[str(path)], old.video(path).channels["visual"]) == (before[str(path)], "pending")
+    away.rename(path)
+    assert [old.index(*videos.glob("*.mp4"), channels="visual").indexed for _ in range(2)] == [1, 0]
+
+
+def test_the_sampling_outlasts_a_change_of_encoder_and_comes_back_with_a_rollback(old, new, videos):
+    def interval_s():
+        assert old.index(*videos.glob("*.mp4"), channels="visual").indexed == 0
+        return recipes.current(old.catalog)["frame_interval_s"]
+
+    with Library(old.settings.library, engine=old.engine, frame_interval_s=10) as library:
+        library.reindex()
+    assert (new.reindex().switched, interval_s()) == (True, 10)
+    assert (old.roll_back().switched, interval_s()) == (True, 10)
+    assert (old.roll_back().switched, interval_s()) == (True, 2.5)
+
+
+def test_commands_follow_the_recipe_and_name_reindex_for_a_setting_that_disagrees(tmp_path, videos):
+    def index(**settings):
+        environment = os.environ | {f"REELSEEK_{name.upper()}": value for name, value in settings.items()}
+        words = "index", videos / "v3.mp4", "--channels", "visual,speech", "--library", tmp_path / "new", "--json"
+        done = run(*words, env=environment)
+        return json.loads(done.stdout)["indexed"], [line for line in done.stderr.splitlines() if "reindex" in line]
+
+    assert index(frame_interval_s="5", speech_model="openai/whisper-tiny") == (1, [])
+    indexed, (line,) = index(speech_model="another")
+    assert (indexed, "whisper-tiny" in line, "frame_interval_s" in line) == (0, True, False)
 
 
 def test_a_model_that_fails_or_is_of_another_kind_switches_nothing(old, new, both, monkeypatch):

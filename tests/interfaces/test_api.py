@@ -211,3 +211,24 @@ def test_a_running_server_sees_new_and_removed_videos(library, footage):
         library.index(footage / "v3.mp4", channels="visual")
         library.remove(footage / "v1.mp4")
         assert found() == [str(footage / "v3.mp4")]
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        (b'{"video_ids": [' + b"[]," * 300_000 + b"[]]}", "40,000 values"),
+        (json.dumps({str(number): 0 for number in range(100_000)}).encode("utf-8"), "40,000 values"),
+        (json.dumps({"video_ids": ["\u0122"] + [0] * 100_000}, ensure_ascii=False).encode("utf-16"), "40,000 values"),
+        (b'{"query": "' + b"a " * 3_000_000 + b'"}', "2 MB"),
+    ],
+    ids=["lists", "fields", "utf-16", "text"],
+)
+def test_json_that_would_be_large_once_parsed_is_refused_first(client, body, limit):
+    reply = client.post("/v1/search", content=body, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, limit in reply.json()["detail"]) == (413, True)
+
+
+def test_a_large_image_and_a_query_of_commas_are_within_the_limits(client):
+    picture(snowman).resize((1920, 1080)).save(image := io.BytesIO(), "BMP")
+    body = {"image": base64.b64encode(image.getvalue()).decode(), "query": 'a",' * 30_000 + "," * 10_000}
+    assert client.post("/v1/search", json=body).json()["results"][0]["title"] == "Oslo diary"

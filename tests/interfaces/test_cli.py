@@ -12,6 +12,7 @@ from reelseek.cli.options import stretch
 from reelseek.cli.output import span
 from reelseek.media.probe import probe
 from tests.conftest import COMMAND, run
+from tests.interfaces.test_jobs import clip, faults
 
 
 @pytest.fixture
@@ -134,3 +135,11 @@ def test_edit_and_subtitles(library, footage):
     done = run("edit", video, "title=a=b", "tags=x", "tags=y", "uploader=", "--json", *at)
     assert json.loads(done.stdout)["metadata"] == {"title": "a=b", "tags": ["x", "y"]}
     assert run("transcript", video, "--format", "srt", *at).stdout == (footage / "v3.zh.srt").read_text() + "\n"
+
+
+def test_a_file_that_crashes_the_decoder_fails_alone(tmp_path):
+    paths = [clip(tmp_path / "videos" / name) for name in ("a.mp4", "crash.mp4")]
+    words = "index", tmp_path / "videos", "--channels", "description", "--library", tmp_path / "library", "--json"
+    done = run(*words, env=os.environ | faults(tmp_path / "switch"))
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["indexed"], [one["path"] for one in report["failed"]]) == (1, 1, [str(paths[1])])

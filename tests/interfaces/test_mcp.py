@@ -49,3 +49,20 @@ def test_a_long_transcript_comes_in_pages(indexed, footage, monkeypatch):
         assert pages == [[vars(line)] for line in indexed.transcript(footage / "talks/v2.mp4")]
 
     talk(mcp.create_server(indexed), conversation)
+
+
+def test_a_tool_keeps_to_its_collections_and_refuses_what_it_does_not_know(indexed):
+    async def conversation(client):
+        for limit in ({"collections": ["other"]}, {"collections": []}, {"video_ids": []}):
+            assert (await client.call_tool("search", {"query": "bakery"} | limit)).structured_content["results"] == []
+            assert (await client.call_tool("ask", {"question": "bakery"} | limit)).structured_content["results"] == []
+        assert (await client.call_tool("search", {"query": "bakery", "tenant": "other"})).is_error
+
+    async def elsewhere(client):
+        video = {"video_id": indexed.videos().videos[0].video_id}
+        assert (await client.call_tool("search", {"query": "bakery"})).structured_content["results"] == []
+        assert (await client.call_tool("transcript", video)).is_error
+        assert (await client.call_tool("frame", video | {"time_s": 0})).is_error
+
+    talk(mcp.create_server(indexed), conversation)
+    talk(mcp.create_server(indexed.only("other")), elsewhere)

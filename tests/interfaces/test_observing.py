@@ -63,7 +63,7 @@ def test_the_log_has_each_requests_id_and_nothing_that_was_typed(client, log):
     ]
     metrics = client.get("/metrics").text
     lines = {line["request_id"]: line for line in map(json.loads, log.read_text().splitlines()[1:])}
-    assert [lines[reply.headers["x-request-id"]]["status"] for reply in replies] == [200, 400, 404, 404]
+    assert [lines[reply.headers["x-request-id"]]["status"] for reply in replies] == [200, 400, 422, 404]
     assert lines["from-the-proxy"]["ms"]["embed"] > 0
     assert not any(secret in log.read_text() + metrics for secret in ("private", "sesame"))
 

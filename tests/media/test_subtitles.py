@@ -1,4 +1,8 @@
+import html
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as some
 
 from reelseek import InputError
 from reelseek.media.subtitles import sidecar_track
@@ -90,3 +94,52 @@ def test_an_empty_file_has_no_lines(tmp_path, text):
 def test_a_wrong_file_names_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+PIECES = [
+    "a",
+    "b",
+    "c",
+    "<",
+    ">",
+    "->",
+    "-->",
+    "<=",
+    "{",
+    "}",
+    "{x}",
+    "\\",
+    "\\n",
+    "\\N",
+    r"C:\new",
+    "&",
+    "R&D",
+    "&copy",
+]
+PIECES += ["9:00", "10:30", "1", "<div>", "<3", "a<b", "x>y", "List<String>", "NOTE", "WEBVTT", "%s", "[x]", "Ünï"]
+WORDS = some.lists(some.sampled_from(PIECES), min_size=1, max_size=8).map(" ".join)
+
+
+@given(some.lists(WORDS, min_size=1, max_size=4), some.booleans())
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_what_people_write_is_never_taken_for_syntax(tmp_path, texts, is_vtt):
+    if is_vtt:
+        cues = (f"00:{at}0.000 --> 00:{at}5.000\n{html.escape(text)}\n\n" for at, text in enumerate(texts))
+    else:
+        cues = (f"{at + 1}\n00:00:{at}0,000 --> 00:00:{at}5,000\n{text}\n\n" for at, text in enumerate(texts))
+    lines = read(tmp_path, "WEBVTT\n\n" * is_vtt + "".join(cues)).lines
+    assert lines == [Line(10 * at, 10 * at + 5, text) for at, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize("row", ["9:00 -> 10:30", "9:00 --> 10:30 is the workshop", "if a <b and c> d", "42"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_row_that_looks_like_a_timing_or_a_tag_is_text(tmp_path, row, place):
+    rows = ["Next:"]
+    rows.insert(place, row)
+    lines = read(tmp_path, SRT.replace("Fish & chips,\nplease.", "\n".join(rows))).lines
+    assert [line.text for line in lines] == [" ".join(rows), "Is 2 < 3?"]
+
+
+def test_ass_keeps_what_is_not_its_markup(tmp_path):
+    text = ASS.replace("Is 2 < 3?", r"a < b, \{c\} > d{a comment}")
+    assert read(tmp_path, text).lines[1].text == "a < b, {c} > d"

@@ -15,8 +15,8 @@ from pathlib import Path
 from reelseek import Library
 from reelseek.engine.local import LocalEngine
 from reelseek.settings import load_settings
-from reelseek.store import jobs
-from reelseek.store.schema import REVISION
+from reelseek.store.catalog.schema import REVISION
+from reelseek.store.jobs import queue
 
 HERE = Path(__file__).parent
 QUERIES = ("a red ball", "a new bakery", "the schools were closed", "annual review")
@@ -38,8 +38,8 @@ def contents(library):
         "best": [(hit.video_id, hit.start_s) for query in QUERIES for hit in library.search(query).results[:1]],
     }
     found["turns"] = [library.turns(thread.thread_id) for thread in library.threads().threads]
-    with library.catalog.read() as connection:
-        found["jobs"] = jobs.listed(connection, 100, None, ()).jobs
+    found["jobs"] = queue.listed(library.catalog, library.scope, 100, None, ()).jobs
+    found["keys"] = library.keys()
     return json.loads(json.dumps(found, default=vars))
 
 
@@ -47,8 +47,10 @@ def fill(library, videos):
     assert library.index(videos, channels="description,visual,screen,speech").failed == []
     library.ask("When will the bakery open?", thread_id="kept")
     library.edit(videos / "story.mp4", {"title": "Första snön", "tags": ["winter"], "year": 2026})
-    with library.catalog.write() as connection:
-        jobs.cancel(connection, jobs.add(connection, videos, {"channels": ["sound"]}, jobs.Repeat("k", "d")).job_id)
+    job = queue.add(library.catalog, library.scope, videos, {"channels": ["sound"]}, queue.Repeat("k", "d"))
+    queue.cancel(library.catalog, library.scope, job.job_id)
+    assert library.index(videos / "reel.mp4", collection="north", channels="description").failed == []
+    library.add_key("north", ["north"], write=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from examples.studio import ball, boat, picture
 from reelseek import Library, ModelError
 from reelseek.errors import DeadlineError, VectorIndexError
 from reelseek.retrieval.query import Query
-from reelseek.store.embedded_index import EmbeddedIndex
+from reelseek.store.vectors.embedded import EmbeddedIndex
 from tests.conftest import Counting, names, unavailable
 
 ALL = ["description", "speech", "visual"]

@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from tritonclient.grpc import InferenceServerClient
 
-from reelseek.store.milvus.server import Server
+from reelseek.store.vectors.milvus.server import Server
 
 
 class Deployment:

@@ -29,7 +29,5 @@ def test_replicas_share_threads_through_a_restart_of_the_database(deployment, po
         assert [turn.reply for turn in soon(one.turns, first.thread_id)] == [first, summary]
         assert [thread.thread_id for thread in three.threads().threads] == [first.thread_id]
         two.delete_thread(first.thread_id)
-        assert (
-            deployment.select("SELECT * FROM checkpoints") == deployment.select("SELECT * FROM checkpoint_blobs") == []
-        )
+        assert deployment.select("SELECT * FROM threads") == deployment.select("SELECT * FROM turns") == []
     assert list(tmp_path.iterdir()) == []

@@ -15,18 +15,20 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from reelseek import Filter, Library, StorageError
-from reelseek.store import candidates, evidence, files, keywords, schema, videos
-from reelseek.store.catalog import REVISION
-from reelseek.store.files import File
-from reelseek.store.sqlite import FILE
+from reelseek import Filter, Library, NotFoundError, StorageError
+from reelseek.core.scope import WHOLE_LIBRARY
+from reelseek.store.catalog import candidates, evidence, files, identities, keywords, removal, schema, videos
+from reelseek.store.catalog import metadata as stored_metadata
+from reelseek.store.catalog.database import REVISION
+from reelseek.store.catalog.files import File
+from reelseek.store.catalog.sqlite import FILE
 from reelseek.text import terms
 from reelseek.types import Line, Media, Text
 from tests.conftest import COMMAND
 
 
 def add(connection, video_id, *texts, channel="speech"):
-    key = files.add(connection, video_id, Media(10, 4, 3, True, {}))
+    key = identities.insert(connection, "default", video_id, Media(10, 4, 3, True, {}))
     files.attach(connection, key, File(Path(f"/videos/{video_id}.mp4"), 1, 2**62))
     evidence.put_text(connection, key, channel, Text([Line(0, math.inf, text) for text in texts]))
     return key
@@ -61,7 +63,7 @@ def test_a_reader_keeps_one_view_while_another_writes(catalog):
         before = connection.scalar(REVISION)
         with catalog.write() as writer:
             add(writer, "a", "snow")
-        assert (connection.scalar(REVISION), files.key_of(connection, "a")) == (before, None)
+        assert (connection.scalar(REVISION), identities.with_content(connection, "default", "a")) == (before, None)
     with catalog.read() as connection:
         assert connection.scalar(REVISION) == before + 1
 
@@ -71,14 +73,16 @@ def test_a_write_that_fails_leaves_nothing(catalog):
         add(connection, "a", "snow")
         raise KeyboardInterrupt
     with catalog.read() as connection:
-        assert (connection.scalar(REVISION), files.key_of(connection, "a")) == (0, None)
+        assert (connection.scalar(REVISION), identities.with_content(connection, "default", "a")) == (0, None)
         assert not keywords.counts(connection, ["snow"])
 
 
 def test_writers_take_turns_and_see_each_others_work(catalog):
     def write(_):
         with catalog.write() as connection:
-            return connection.scalar(REVISION), files.key_of(connection, "a") or add(connection, "a", "snow")
+            return connection.scalar(REVISION), identities.with_content(connection, "default", "a") or add(
+                connection, "a", "snow"
+            )
 
     with ThreadPoolExecutor(12) as pool:
         assert sorted(pool.map(write, range(24))) == [(revision, 1) for revision in range(1, 25)]
@@ -117,8 +121,8 @@ def test_keywords_rank_by_bm25(catalog):
         for n in range(40):
             texts = [" ".join(chance.choices(words, often, k=chance.randint(0, 25))) for _ in range(6)]
             add(connection, str(n), *texts, channel="speech" if n % 5 else "description")
-        files.detach(connection, files.of_video(3))
-        files.drop_pathless(connection)
+    removal.remove(catalog, WHOLE_LIBRARY, ["/videos/2.mp4"], None)
+    with catalog.read() as connection:
         rows = connection.execute(schema.passages.select()).all()
     held = {row.id: row.terms.split() for row in rows}
     usual = np.mean([len(passage) for passage in held.values()])
@@ -144,27 +148,37 @@ def test_text_stays_text(catalog):
     metadata = {"a\0b\udc80": "c", "it's": "{%s}", "long": "".join(map(chr, range(0x20000, 0x21000))), "n": 2**70}
     with catalog.write() as connection:
         key = add(connection, "a", text)
-        videos.set_metadata(connection, key, metadata)
+        stored_metadata.put(connection, key, metadata)
         files.attach(connection, key, File(Path("/caf\udce9/100%_\\.mp4"), 1, 1))
     with catalog.read() as connection:
         for term in terms(text):
             (found,), _ = keywords.search(connection, None, [term], False, 5)["speech"]
         assert [(p.text, p.end_s) for p in candidates.passages_by_key(connection, None, [found])] == [(text, math.inf)]
         assert videos.by_key(connection, [key])[key].metadata == metadata
-        assert list(videos.matching(connection, Filter(folders=["/caf\udce9"], metadata=metadata), None)) == [key]
-        assert list(videos.matching(connection, Filter(metadata={"it's": "\0\ud800"}), None)) == []
-        assert list(videos.matching(connection, Filter(), ["\0", "\ud800", "a", *map(str, range(70_000))])) == [key]
+        assert list(videos.matching(connection, WHOLE_LIBRARY, Filter(folders=["/caf\udce9"], metadata=metadata))) == [
+            key
+        ]
+        assert list(videos.matching(connection, WHOLE_LIBRARY, Filter(metadata={"it's": "\0\ud800"}))) == []
+        picked = WHOLE_LIBRARY.narrowed(
+            video_ids=["\0", "\ud800", "a", "') OR ('' = '", "%s :a %(b)s", *map(str, range(70_000))]
+        )
+        assert list(videos.matching(connection, picked, Filter())) == [key]
 
 
 def test_ids_and_paths_compare_as_bytes(catalog):
     with catalog.write() as connection:
         keys = [add(connection, name) for name in ("abcdef01", "abcdefff", "abcdf000", "A/b", "a/b", "a-b/c", "a0/d")]
     with catalog.read() as connection:
-        assert sorted(videos.named(connection, "abcdef", Path("/none"))) == keys[:2]
-        assert videos.named(connection, "ABCDEF", Path("/none")) == []
-        assert list(videos.matching(connection, Filter(folders=["/videos/a"]), None)) == [keys[4]]
-        assert videos.listed(connection, 2**70, str(keys[4])).videos == videos.listed(connection).videos[5:]
-        assert videos.listed(connection, None, str(10**17)).videos == []
+        for name, count in (("abcdef", "2"), ("ABCDEF", "no")):
+            with pytest.raises(NotFoundError, match=f"^{count} videos"):
+                videos.key_of(connection, WHOLE_LIBRARY, name)
+        assert videos.key_of(connection, WHOLE_LIBRARY, "abcdeff") == keys[1]
+        assert list(videos.matching(connection, WHOLE_LIBRARY, Filter(folders=["/videos/a"]))) == [keys[4]]
+        assert (
+            videos.listed(connection, WHOLE_LIBRARY, 2**70, str(keys[4])).videos
+            == videos.listed(connection, WHOLE_LIBRARY).videos[5:]
+        )
+        assert videos.listed(connection, WHOLE_LIBRARY, None, str(10**17)).videos == []
 
 
 def test_a_library_gives_the_same_answers_in_either(place, indexed, footage, engine):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from reelseek.store.embedded_index import EmbeddedIndex
+from reelseek.store.vectors.embedded import EmbeddedIndex
 from tests.store.vectors import DIMENSIONS, Store
 
 

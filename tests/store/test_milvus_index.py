@@ -11,9 +11,9 @@ import pytest
 
 from reelseek import UsageError
 from reelseek.errors import VectorIndexError
-from reelseek.store.milvus.index import MilvusIndex
-from reelseek.store.milvus.server import Server
-from reelseek.store.milvus.writing import Writer
+from reelseek.store.vectors.milvus.index import MilvusIndex
+from reelseek.store.vectors.milvus.server import Server
+from reelseek.store.vectors.milvus.writing import Writer
 from stack.server import free_port
 from tests.conftest import soon
 from tests.store.vectors import Store
@@ -75,7 +75,7 @@ def test_a_server_that_is_not_there_is_named_without_its_token(store, capfd):
 
 def test_a_dotenv_file_sets_nothing(tmp_path):
     (tmp_path / ".env").write_text("REELSEEK_API_KEY=theirs")
-    script = "import os; old = dict(os.environ); import reelseek.store.milvus.index; print(set(os.environ) - set(old))"
+    script = "import os; old = {*os.environ}; import reelseek.store.vectors.milvus.index; print({*os.environ} - old)"
     said = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "REELSEEK" not in said.stdout and "DOTENV" not in said.stdout
     assert "PYTHON_DOTENV_DISABLED" not in os.environ

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek import InputError, StorageError, UsageError
-from reelseek.store import files
-from reelseek.store.catalog import REVISION
-from reelseek.store.postgres import parameters
+from reelseek.store.catalog import files, identities
+from reelseek.store.catalog.database import REVISION
+from reelseek.store.catalog.postgres import parameters
 from reelseek.types import Media
 from stack.server import free_port
 
@@ -72,5 +72,8 @@ def test_a_database_that_cannot_hold_every_script_is_refused(opened, postgres):
 @pytest.mark.stack
 def test_a_path_too_long_to_index_fails_its_own_file(opened, postgres):
     path = Path("/", "".join(random.Random(0).choices(string.ascii_letters + "/", k=4000)))
-    with pytest.raises(InputError, match="too long"), opened(database_url=postgres.new_database()).write() as writer:
-        files.attach(writer, files.add(writer, "a", Media(1, 1, 1, False, {})), files.File(path, 1, 1))
+    catalog = opened(database_url=postgres.new_database())
+    with catalog.write() as writer:
+        key = identities.insert(writer, "default", "a", Media(1, 1, 1, False, {}))
+    with pytest.raises(InputError, match="too long"), catalog.write() as writer:
+        files.attach(writer, key, files.File(path, 1, 1))

@@ -1,7 +1,7 @@
 import pytest
 
 from reelseek import StorageError
-from reelseek.store.sqlite import FILE
+from reelseek.store.catalog.sqlite import FILE
 
 
 def test_a_file_that_is_no_catalog_is_left_alone(opened, tmp_path):

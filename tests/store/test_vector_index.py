@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from reelseek.store import evidence
-from reelseek.store.embedded_index import EmbeddedIndex
-from reelseek.store.sqlite import FILE
+from reelseek.store.catalog import evidence
+from reelseek.store.catalog.sqlite import FILE
+from reelseek.store.vectors.embedded import EmbeddedIndex
 from tests.store.vectors import Store
 
 
@@ -20,8 +20,8 @@ def new_index(request, tmp_path):
     def new_index(catalog):
         if request.param == "embedded":
             return cleanup.enter_context(contextlib.closing(EmbeddedIndex(catalog, tmp_path / "i", longest_tail=50)))
-        from reelseek.store.milvus.index import MilvusIndex
-        from reelseek.store.milvus.server import Server
+        from reelseek.store.vectors.milvus.index import MilvusIndex
+        from reelseek.store.vectors.milvus.server import Server
 
         server = Server(request.getfixturevalue("milvus").url, None, deadline_s=20)
         return cleanup.enter_context(contextlib.closing(MilvusIndex(catalog, server, ef=256)))

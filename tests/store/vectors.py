@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reelseek.store import evidence, files, generations
+from reelseek.store.catalog import evidence, generations, identities
 from reelseek.types import Encoder, Media, Reference
 
 DIMENSIONS = 16
@@ -26,7 +26,9 @@ class Store:
         keys, values = list(range(self.next_key, self.next_key + count)), self.vectors(count)
         self.next_key += count
         with self.catalog.write() as connection:
-            video = files.key_of(connection, str(name)) or files.add(connection, str(name), Media(1, 1, 1, False, {}))
+            video = identities.with_content(connection, "default", str(name)) or identities.insert(
+                connection, "default", str(name), Media(1, 1, 1, False, {})
+            )
             evidence.put_vectors(connection, self.generation.id, video, keys, values)
         self.truth[video] = dict(zip(keys, values, strict=True))
 

@@ -1,23 +1,22 @@
 """The last node: the answer with its citations, and what the thread remembers of the turn."""
 
 import asyncio
-import json
+import functools
 from collections.abc import Sequence
 
 from langgraph.runtime import Runtime
 
 from reelseek.agents import quoting
 from reelseek.agents.reader import Reader
-from reelseek.agents.state import BLANK, MOST_VIDEOS, Memory, Request, Routing, State
+from reelseek.agents.state import MOST_VIDEOS, Memory, Request, Routing, State
 from reelseek.agents.steps import Note, Steps
 from reelseek.llm import content
 from reelseek.llm.client import LanguageModelError
-from reelseek.replies import Reply, Turn
-from reelseek.store import videos
+from reelseek.replies import Context, Reply, Turn
+from reelseek.store.catalog import contents, videos
 from reelseek.text import shortened
 from reelseek.types import Hit, Results, Video
 
-_RECENT_TURNS = 4
 _NOTHING = Results([], confident=False, degraded=[])
 _SMALL_TALK = "I am here whenever you want to find a moment in your videos, or ask about one."
 _NO_ANSWER = {
@@ -29,14 +28,14 @@ _NO_ANSWER = {
 
 
 async def chat(state: State, runtime: Runtime[Request]) -> State:
-    request, routing, memory = runtime.context, state["routing"], state.get("memory", BLANK)
+    request, routing, memory = runtime.context, state["routing"], state["memory"]
     found = state["found"] if routing.route == "search" else _NOTHING
     request.announce(found)
     steps, quoted = _steps(request, None), False
     if routing.intent == "small_talk":
         await _small_talk(request, steps)
     elif routing.missing:
-        steps.say(f"There is no result {routing.missing}: the last search gave {len(memory['shown'])}.")
+        steps.say(f"There is no result {routing.missing}: the last search gave {len(memory.shown)}.")
     else:
         steps, quoted = await _answer(request, routing, found)
     request.listener("citations", {"citations": steps.citations})
@@ -46,7 +45,7 @@ async def chat(state: State, runtime: Runtime[Request]) -> State:
     reply = Reply(
         request.thread_id, routing.route, steps.text, results, steps.citations, quoted, degraded, account.usage
     )
-    return {"memory": _remembered(memory, routing, Turn(request.message, reply))}
+    return {"turn": Turn(request.message, reply), "context": _next_context(memory, routing, reply)}
 
 
 async def _small_talk(request: Request, steps: Steps) -> None:
@@ -64,7 +63,7 @@ async def _answer(request: Request, routing: Routing, found: Results) -> tuple[S
     request.account.degraded.update(found.degraded)
     good = [hit for hit in found.results if hit.is_good]
     wanted = routing.videos or [hit.video_id for hit in (good[:1] if summarise else found.results[:MOST_VIDEOS])]
-    chosen = await asyncio.to_thread(_videos, request, wanted)
+    chosen = await asyncio.to_thread(videos.by_id, request.desk.catalog, request.scope, wanted)
 
     reads = bool(request.desk.models.model("reader")) and (routing.intent != "find" or bool(routing.videos))
     if reads and (notes := await _read(request, routing, chosen, found.results)):
@@ -110,30 +109,19 @@ async def _write(request: Request, steps: Steps, prompt: str, asked: content.Par
 
 
 def _quotations(request: Request, routing: Routing, chosen: Sequence[Video], hits: Sequence[Hit]) -> list[Note]:
-    with request.desk.catalog.read() as connection:
-        if routing.intent != "summary":
-            return quoting.answer(connection, hits, each=bool(routing.videos))
-        count = 4 if len(chosen) == 1 else 2
-        return [note for video in chosen for note in quoting.summary(connection, video, count)]
-
-
-def _videos(request: Request, video_ids: Sequence[str]) -> list[Video]:
-    with request.desk.catalog.read() as connection:
-        return videos.by_id(connection, video_ids)
+    sentences = functools.partial(contents.sentences, request.desk.catalog, request.scope)
+    if routing.intent != "summary":
+        return quoting.answer(sentences, hits, each=bool(routing.videos))
+    count = 4 if len(chosen) == 1 else 2
+    return [note for video in chosen for note in quoting.summary(sentences(video.video_id), video, count)]
 
 
 def _steps(request: Request, notes: Sequence[Note] | None) -> Steps:
     return Steps(lambda text: request.listener("token", {"text": text}), notes)
 
 
-def _remembered(memory: Memory, routing: Routing, turn: Turn) -> Memory:
-    reply = turn.reply
-    kept = memory | {
-        "turns": memory["turns"] + 1,
-        "recent": [*memory["recent"], (shortened(turn.message, 300), shortened(reply.answer, 300))][-_RECENT_TURNS:],
-        "last": json.dumps(turn, default=vars),
-    }
+def _next_context(memory: Memory, routing: Routing, reply: Reply) -> Context:
     if reply.route == "search":
-        shown = [(result.video_id, shortened(result.title, 80)) for result in reply.results]
-        return kept | {"query": routing.query, "shown": shown, "focus": [one.video_id for one in reply.citations[:1]]}
-    return kept | {"focus": routing.videos or memory["focus"]}
+        shown = [result.video_id for result in reply.results]
+        return Context(routing.query, shown, focus=[citation.video_id for citation in reply.citations[:1]])
+    return Context(memory.query, [video_id for video_id, _ in memory.shown], routing.videos or memory.focus)

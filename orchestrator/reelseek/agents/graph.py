@@ -8,17 +8,16 @@ from langgraph.runtime import Runtime
 from reelseek.agents.chat import chat
 from reelseek.agents.route import route
 from reelseek.agents.state import Request, State
-from reelseek.store.threads import Saver
 
 
-def build(saver: Saver) -> Any:
+def build() -> Any:
     graph = StateGraph(State, context_schema=Request)
     for node in (route, search, rerank, chat):
         graph.add_node(node)
     graph.add_edge(START, "route")
     graph.add_conditional_edges("route", _after_route, ["search", "chat"])
     graph.add_edge("search", "rerank").add_edge("rerank", "chat").add_edge("chat", END)
-    return graph.compile(saver)
+    return graph.compile()
 
 
 async def search(state: State, runtime: Runtime[Request]) -> State:
@@ -29,7 +28,7 @@ async def search(state: State, runtime: Runtime[Request]) -> State:
 
 async def rerank(state: State, runtime: Runtime[Request]) -> State:
     request = runtime.context
-    found = await request.desk.reranker.rerank(state["routing"].query, state["found"], request.account)
+    found = await request.desk.reranker.rerank(request.scope, state["routing"].query, state["found"], request.account)
     request.announce(found)
     return {"found": found}
 

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from reelseek.agents.references import mentions
+from reelseek.core.scope import Scope
 from reelseek.engine.protocol import Engine
 from reelseek.retrieval.query_vectors import QueryVectors
 from reelseek.text import fold
@@ -28,11 +29,11 @@ class Intents:
         self._fitted: tuple[Encoder, Floats, Floats] | None = None
         self._fitting = asyncio.Lock()
 
-    async def kind(self, message: str, *, follows: bool) -> Kind:
+    async def kind(self, scope: Scope, message: str, *, follows: bool) -> Kind:
         """`follows` says whether there are results or chosen videos for it to be about."""
         async with self._fitting:
             encoder, examples, weights = self._fitted = self._fitted or await asyncio.to_thread(self._fit)
-        vector, known = self._vectors.start(encoder, fold(message))
+        vector, known = self._vectors.start(scope, encoder, fold(message))
         features = _features([message], (vector.result() if known else await asyncio.wrap_future(vector))[None])
         scores: dict[Kind, float] = dict(
             zip(_examples(), np.einsum("e,ek->k", _likeness(features, examples)[0], weights), strict=True)

@@ -1,15 +1,13 @@
 """Answers and summaries in the videos' own words, for when there is no language model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from sqlalchemy import Connection
 
 from reelseek.agents.steps import Note
 from reelseek.replies import Citation, Result
-from reelseek.store import contents
-from reelseek.store.contents import Sentence
+from reelseek.store.catalog.contents import Sentence
 from reelseek.text import clock, inert, shortened
 from reelseek.types import MAX_SEGMENT_S, Hit, Span, Video
 
@@ -18,6 +16,9 @@ _ENOUGH = 200  # bytes of a quotation, after which the next sentence is not adde
 _LONGEST_ANSWER = 640
 _ODDS_BEHIND = 1.5
 _PAUSE_S = 3.0
+
+type Sentences = Callable[[str, Span], list[Sentence]]
+"""Gives the text of a video, by its id, that touches a span."""
 
 
 def as_result(hit: Hit) -> Result:
@@ -29,21 +30,20 @@ def as_result(hit: Hit) -> Result:
     return Result(**vars(hit), summary=summary)
 
 
-def answer(connection: Connection, hits: Sequence[Hit], *, each: bool) -> list[Note]:
+def answer(sentences: Sentences, hits: Sequence[Hit], *, each: bool) -> list[Note]:
     """The best matches' words, while the answer stays short; or with `each`, every good match's."""
     good = [hit for hit in hits if hit.is_good]
     notes: list[Note] = []
     for hit in good:
-        note = _at(connection, hit)
+        note = _at(sentences, hit)
         longer = sum(len(one.text) + 5 for one in (*notes, note)) > _LONGEST_ANSWER
         if each or not notes or (not longer and len(notes) < 3 and _odds(hit) > _odds(good[0]) - _ODDS_BEHIND):
             notes.append(note)
     return notes
 
 
-def summary(connection: Connection, video: Video, count: int) -> Iterator[Note]:
+def summary(found: Sequence[Sentence], video: Video, count: int) -> Iterator[Note]:
     """From each of `count` parts of the video, the sentence that is most like the rest."""
-    found = contents.sentences(connection, video.video_id)
     timed = own_words(found)
     for part in np.array_split(np.arange(len(timed)), min(count, len(timed))) if timed else ():
         best = _most_typical([timed[at] for at in part])
@@ -54,20 +54,25 @@ def summary(connection: Connection, video: Video, count: int) -> Iterator[Note]:
 
 
 def own_words(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """What is said; or where nothing is, what is written. Never a model's translation or caption."""
-    said, written = ([one for one in sentences if one.channel == channel] for channel in ("speech", "screen"))
+    """What is said; or where nothing is, what is written. Never a translation, or a model's caption."""
+    own = [sentence for sentence in sentences if not sentence.track]
+    said, written = ([one for one in own if one.channel == channel] for channel in ("speech", "screen"))
     return said or written
 
 
-def _at(connection: Connection, hit: Hit) -> Note:
+def _at(sentences: Sentences, hit: Hit) -> Note:
     best = next((one for one in hit.evidence if one.text and one.is_good), None)
     if best is None or best.text is None:
         return _note(hit, hit, None, "shows a match.")
-    nearby = contents.sentences(connection, hit.video_id, Span(best.start_s, best.end_s + MAX_SEGMENT_S))
+    nearby = sentences(hit.video_id, Span(best.start_s, best.end_s + MAX_SEGMENT_S))
     own = [sentence for sentence in nearby if sentence.channel == best.channel and sentence.end_s < math.inf]
-    said = [sentence for sentence in own if sentence.text in best.text and sentence.start_s < best.end_s][:2]
-    if not said:  # a title or a description
+    matched = [sentence for sentence in own if sentence.text in best.text and sentence.start_s < best.end_s]
+    if not matched:  # a title or a description
         return _note(hit, hit, best.text)
+    # A quotation keeps to one track of subtitles, and so to one language.
+    track = max(matched, key=lambda sentence: len(sentence.text)).track
+    own = [sentence for sentence in own if sentence.track == track]
+    said = [sentence for sentence in matched if sentence.track == track][:2]
     # What matches a question is often the question being put, and the answer comes next.
     for sentence in (later for later in own if later.start_s >= said[-1].end_s - 0.05 and later not in said):
         enough = sum(len(one.text.encode()) for one in said) >= _ENOUGH and not said[-1].text.endswith(("?", "？", "؟"))

@@ -17,8 +17,8 @@ from reelseek.llm.client import LanguageModelError, Shape
 from reelseek.media import excerpts
 from reelseek.places import located
 from reelseek.replies import Citation
-from reelseek.store import contents
-from reelseek.store.contents import Frame, Sentence
+from reelseek.store.catalog import contents
+from reelseek.store.catalog.contents import Frame, Sentence
 from reelseek.text import inert, shortened, tidy
 from reelseek.types import Hit, Span, Video
 
@@ -67,11 +67,10 @@ class Reader:
 
     def _materials(self) -> list[_Material]:
         """For a summary, the whole video in parts. For a question, as much as fits around the best match."""
-        with self._desk.catalog.read() as connection:
-            found = contents.sentences(connection, self._video.video_id)
-            sees = self._desk.settings.llm_vision
-            frames = contents.frames(connection, self._video.video_id, "visual") if sees else []
-        self._sentences = [one for one in found if one.end_s < math.inf and one.channel != "translation"]
+        catalog, scope, sees = self._desk.catalog, self._request.scope, self._desk.settings.llm_vision
+        timed = [one for one in contents.sentences(catalog, scope, self._video.video_id) if one.end_s < math.inf]
+        frames = contents.frames(catalog, scope, self._video.video_id, "visual") if sees else []
+        self._sentences = [one for one in timed if one.channel != "translation" and not one.track]
         summarise, hit = self._routing.intent == "summary", self._hit
         if summarise or hit is None:
             parts = list(_parts(self._sentences, self._room)) or [[]]

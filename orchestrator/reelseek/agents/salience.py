@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from reelseek.store.contents import Frame
+from reelseek.store.catalog.contents import Frame
 
 _CANDIDATES = 75
 GAMMA = 1.0

@@ -3,19 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, TypedDict
-
-from langgraph.channels import UntrackedValue
+from typing import Literal, TypedDict
 
 from reelseek.agents.intents import Intents
 from reelseek.agents.quoting import as_result
+from reelseek.core.scope import Scope
 from reelseek.llm.client import Account, LanguageModels
-from reelseek.replies import Listener, Route
+from reelseek.replies import Context, Listener, Route, Turn
 from reelseek.retrieval.query import Query
 from reelseek.retrieval.rerank import Reranker
 from reelseek.settings import Settings
-from reelseek.store.catalog import Catalog
-from reelseek.types import Results
+from reelseek.store.catalog.database import Catalog
+from reelseek.types import Filter, Results
 
 Intent = Literal["find", "question", "summary", "small_talk"]
 
@@ -23,21 +22,17 @@ MOST_VIDEOS = 6
 """How many are read for one answer, unless the user picks more. MAGNET did best with six."""
 
 
-class Memory(TypedDict):
-    """Kept with every turn of a thread, so its form is a stored format."""
+@dataclass(frozen=True)
+class Memory:
+    """What a turn knows of its thread."""
 
-    turns: int
-    query: str
-    shown: list[tuple[str, str]]
+    query: str = ""
+    shown: list[tuple[str, str]] = field(default_factory=list)
     """The id and title of each of the last search's results."""
-    focus: list[str]
+    focus: list[str] = field(default_factory=list)
     """The videos that "it" would mean."""
-    recent: list[tuple[str, str]]
-    last: str
-    """The turn itself as JSON in ASCII, which can hold any file's name."""
-
-
-BLANK = Memory(turns=0, query="", shown=[], focus=[], recent=[], last="")
+    recent: list[tuple[str, str]] = field(default_factory=list)
+    """The last few messages, each with its answer."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +51,10 @@ class Routing:
 
 class State(TypedDict, total=False):
     memory: Memory
-    routing: Annotated[Routing, UntrackedValue]
-    found: Annotated[Results, UntrackedValue]
+    routing: Routing
+    found: Results
+    turn: Turn
+    context: Context
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Desk:
 
     settings: Settings
     catalog: Catalog
-    search: Callable[[Query], Awaitable[Results]]
+    search: Callable[[Scope, Query], Awaitable[Results]]
     reranker: Reranker
     models: LanguageModels
     intents: Intents
@@ -77,6 +74,8 @@ class Request:
     """One turn, while it lasts."""
 
     desk: Desk
+    scope: Scope
+    filter: Filter
     thread_id: str
     message: str
     video_ids: list[str]
@@ -87,9 +86,9 @@ class Request:
 
     def search(self, text: str, video_ids: list[str]) -> asyncio.Future[Results]:
         """Started now, unless this turn has started it already."""
-        query = Query(text, top_k=max(len(video_ids), 10), video_ids=video_ids or None)
+        query = Query(text, top_k=max(len(video_ids), 10), video_ids=video_ids or None, filter=self.filter)
         if repr(query) not in self._searches:
-            self._searches[repr(query)] = asyncio.ensure_future(self.desk.search(query))
+            self._searches[repr(query)] = asyncio.ensure_future(self.desk.search(self.scope, query))
         return self._searches[repr(query)]
 
     def announce(self, found: Results) -> None:

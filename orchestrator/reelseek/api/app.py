@@ -1,18 +1,17 @@
-"""The application: its routes, in order behind their guards, and its health."""
+"""The application: its routes, in order behind their guards."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Response
-from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from fastapi import Depends, FastAPI, HTTPException, Request
 
 from reelseek.api.chat import chat_routes
 from reelseek.api.guard import Guard
+from reelseek.api.health import Readiness, health_routes
 from reelseek.api.jobs import job_routes
 from reelseek.api.limits import RateLimit, SizeLimit
 from reelseek.api.media import media_routes
@@ -23,7 +22,6 @@ from reelseek.api.problems import handle_errors
 from reelseek.api.schema import complete
 from reelseek.api.search import search_routes
 from reelseek.api.videos import video_routes
-from reelseek.errors import DeadlineError
 from reelseek.jobs.runner import JobRunner
 from reelseek.library import Library
 
@@ -36,7 +34,7 @@ class _App(FastAPI):
 
 
 def create_app(library: Library, roots: Iterable[Path] = ()) -> FastAPI:
-    settings, metrics, runner = library.settings, Metrics(), JobRunner(library, roots)
+    settings, metrics, runner = library.settings, Metrics(), JobRunner(library)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -53,40 +51,37 @@ def create_app(library: Library, roots: Iterable[Path] = ()) -> FastAPI:
         lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for check in (SizeLimit, Guard, RateLimit):  # the last is the first to see a request
-        app.add_middleware(check, settings=settings)
+    # The last to be added is the first to see a request.
+    app.add_middleware(SizeLimit, settings=settings)
+    app.add_middleware(Guard, library=library, roots=roots)
+    app.add_middleware(RateLimit, settings=settings)
     app.add_middleware(Observer, metrics=metrics)
     handle_errors(app)
-    app.include_router(search_routes(library, metrics))
-    app.include_router(job_routes(runner, settings))
-    for routes in (chat_routes, video_routes, media_routes, page_routes):
-        app.include_router(routes(library))
-    app.include_router(_health_routes(library, metrics))
+    # No route is given `library`. Each asks for the caller's view of it, which the guard makes.
+    routers = (
+        search_routes(settings, metrics),
+        job_routes(runner, settings),
+        chat_routes(settings),
+        video_routes(),
+        media_routes(),
+        page_routes(settings),
+        health_routes(Readiness(library.warm_up, settings.deadline_s), metrics),
+    )
+    for router in routers:
+        app.include_router(router, dependencies=[Depends(_parameter_check(app))])
     return app
 
 
-def _health_routes(library: Library, metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["health"])
-    readiness: asyncio.Task[None] | None = None
+def _parameter_check(app: FastAPI) -> Callable[[Request], Awaitable[None]]:
+    async def refuse_unknown_parameters(request: Request) -> None:
+        """One that is misspelt, or that this release does not have, must not leave a request wider than was meant."""
+        if not request.scope["query_string"] or not request.scope["path"].startswith("/v1/"):
+            return
+        operations = app.openapi()["paths"][request.scope["route"].path]
+        declared = operations.get(request.method.lower(), {}).get("parameters", ())
+        known = [parameter["name"] for parameter in declared if parameter["in"] == "query"]
+        if unknown := [name for name in request.query_params if name not in known]:
+            takes = ", ".join(known) or "none"
+            raise HTTPException(422, f"there is no query parameter {unknown[0][:100]!r}. This route takes {takes}.")
 
-    @router.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @router.get("/readyz")
-    async def readyz() -> dict[str, str]:
-        nonlocal readiness
-        # Callers share one check, since this route needs no key and each check runs the models.
-        if readiness is None or readiness.done():
-            readiness = asyncio.create_task(asyncio.to_thread(library.warm_up))
-        try:
-            await asyncio.wait_for(asyncio.shield(readiness), library.settings.deadline_s)
-        except TimeoutError:
-            raise DeadlineError("a model or a store has not answered in time. It is loading, or it hangs.") from None
-        return {"status": "ready"}
-
-    @router.get("/metrics", response_class=PlainTextResponse)
-    async def prometheus() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    return router
+    return refuse_unknown_parameters

@@ -26,7 +26,8 @@ def _examples(*examples: dict[str, Any]) -> ConfigDict:
 
 
 class FilterBody(_Body):
-    folders: _Names = []
+    collections: _Ids | None = None
+    folders: _Names | None = None
     language: _Name | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None
@@ -38,6 +39,9 @@ class FilterBody(_Body):
         if sum(len(value) if isinstance(value, list) else 1 for value in fields.values()) > _MOST_VALUES:
             raise ValueError(f"a filter may have {_MOST_VALUES} values in all")
         return fields
+
+    def as_filter(self) -> Filter:
+        return Filter(**vars(self))
 
 
 class SearchBody(_Body):
@@ -58,7 +62,7 @@ class SearchBody(_Body):
 
     def as_query(self) -> Query:
         options = {name: value for name, value in self if value is not None and name not in ("query", "filter")}
-        return Query(self.query or "", **options, filter=Filter(**vars(self.filter)) if self.filter else Filter())
+        return Query(self.query or "", **options, filter=self.filter.as_filter() if self.filter else Filter())
 
 
 class ChatBody(_Body):
@@ -67,6 +71,7 @@ class ChatBody(_Body):
     message: str = Field(max_length=100_000)
     thread_id: str | None = None
     video_ids: _Ids | None = None
+    filter: FilterBody | None = None
     stream: bool | None = None
 
 
@@ -74,6 +79,7 @@ class JobBody(_Body):
     model_config = _examples({"path": "/videos/2026", "channels": ["visual", "speech"]})
 
     path: _Name
+    collection: _Name | None = None
     channels: _Names | None = None
 
 

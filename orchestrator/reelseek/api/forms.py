@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,8 @@ from reelseek.channels.description import as_edits
 from reelseek.errors import UsageError
 from reelseek.ingest.discovery import is_companion
 from reelseek.media.subtitles import SUFFIXES
+from reelseek.store.jobs.uploads import Upload
 from reelseek.text import fold, tidy
-from reelseek.types import Edits
 
 _TEXTS = ("title", "description", "tags", "language")
 _MOST_PARTS = 100
@@ -36,15 +35,9 @@ SCHEMA: dict[str, Any] = {
         **{name: {"type": "string"} for name in _TEXTS},
         "metadata": {"type": "string", "description": "A JSON object.", "examples": ['{"year": 2019}']},
         "channels": {"type": "string", "examples": ["visual,speech"]},
+        "collection": {"type": "string", "description": "By default, the key's own."},
     },
 }
-
-
-@dataclass(frozen=True)
-class Upload:
-    path: Path
-    metadata: Edits
-    channels: str | None
 
 
 async def receive(request: Request, folder: Path) -> Upload:
@@ -80,7 +73,7 @@ async def receive(request: Request, folder: Path) -> Upload:
         files.remove(file)
     texts = _texts(given)
     metadata = _object(texts.get("metadata", "")) | {name: texts[name] for name in _TEXTS if texts.get(name)}
-    return Upload(_placed(files, folder), as_edits(metadata), texts.get("channels") or None)
+    return Upload(_placed(files, folder), as_edits(metadata), texts.get("channels") or None, texts.get("collection"))
 
 
 def _texts(given: list[tuple[bytes | None, bytes | None]]) -> dict[str, str]:

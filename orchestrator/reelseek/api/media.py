@@ -15,14 +15,14 @@ from urllib.parse import quote
 import anyio.from_thread
 import anyio.to_thread
 from cachetools import LRUCache
-from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from reelseek.api.guard import Caller
 from reelseek.api.problems import CLIENT_LEFT, RETRY_SOON, json_response
 from reelseek.api.videos import VideoId
-from reelseek.library import Library
 from reelseek.media.clips import stream_type
 from reelseek.media.original import LARGEST_FRAME, Original
 
@@ -36,6 +36,13 @@ _BINARY: dict[str, Any] = {"content": {"*/*": {"schema": {"type": "string", "for
 _KEEP = {"Cache-Control": "private, max-age=3600"}
 
 Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False, examples=[2.5])]
+
+
+def _original(library: Caller, video_id: VideoId) -> Original:
+    return library.original(video_id)
+
+
+Playable = Annotated[Original, Depends(_original)]
 
 
 @dataclass(frozen=True)
@@ -63,13 +70,10 @@ class _Sent(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-def media_routes(library: Library) -> APIRouter:
+def media_routes() -> APIRouter:
     router = APIRouter(prefix="/v1/videos/{video_id}", tags=["media"], default_response_class=Response)
     thumbnails = LRUCache[tuple[str, float | None, int], bytes](_THUMBNAIL_BYTES, getsizeof=len)
     decoders, conversions = asyncio.Semaphore(_DECODERS), set[object]()
-
-    async def original(video_id: str) -> Original:
-        return await anyio.to_thread.run_sync(library.original, video_id)
 
     async def converted(make: Callable[[contextlib.ExitStack], _Sent]) -> Response:
         if len(conversions) >= _MOST_CONVERSIONS:
@@ -84,13 +88,12 @@ def media_routes(library: Library) -> APIRouter:
     @router.get("/thumbnail", responses={200: {"content": {"image/jpeg": {}}}})
     async def thumbnail(
         request: Request,
-        video_id: VideoId,
+        video: Playable,
         time_s: Annotated[float | None, Query(ge=0, allow_inf_nan=False, examples=[2.5])] = None,
         side: Annotated[int, Query(ge=16, le=LARGEST_FRAME)] = 480,
     ) -> Response:
         """The picture at `time_s`, or else one from near the start, at most `side` pixels across."""
-        video = await original(video_id)
-        if not (jpeg := thumbnails.get(key := (video.video_id, time_s, side))):
+        if not (jpeg := thumbnails.get(key := (video.version, time_s, side))):
             async with decoders:
                 if await request.is_disconnected():  # as when the user has typed on
                     return Response(status_code=CLIENT_LEFT)
@@ -102,13 +105,13 @@ def media_routes(library: Library) -> APIRouter:
     @router.get("/media", responses={200: _BINARY, 206: _BINARY})
     async def media(
         request: Request,
-        video_id: VideoId,
+        video: Playable,
         range: Annotated[str, Header(examples=["bytes=0-1023"])] = "",
         if_range: Annotated[str | None, Header()] = None,
     ) -> Response:
         """The file as it is, or one range of its bytes."""
-        video = await original(video_id)
-        headers = _KEEP | {"Accept-Ranges": "bytes", "ETag": f'"{video.video_id}"'} | _named(video.path.name, "inline")
+        headers = {"Cache-Control": "private, no-cache", "Accept-Ranges": "bytes", "ETag": f'"{video.version}"'}
+        headers |= _named(video.path.name, "inline")
         first, end = (asked := _part(range if if_range in (None, headers["ETag"]) else "", video.size)) or (
             0,
             video.size,
@@ -122,17 +125,15 @@ def media_routes(library: Library) -> APIRouter:
         return _Sent(blocks, status_code=206 if asked else 200, headers=headers, media_type=kind)
 
     @router.get("/playback", responses={200: {"model": Playback}}, response_class=JSONResponse)
-    async def playback(video_id: VideoId) -> Response:
+    async def playback(video: Playable) -> Response:
         """Whether to play `media` or `stream`, and the latter's type for a MediaSource."""
-        video = await original(video_id)
         async with decoders:
             direct = await anyio.to_thread.run_sync(video.browsers_play)
         return json_response(Playback(direct, stream_type(video.media)))
 
     @router.get("/stream", responses={200: _BINARY})
-    async def stream(video_id: VideoId, start_s: Seconds = 0) -> Response:
+    async def stream(video: Playable, start_s: Seconds = 0) -> Response:
         """From `start_s` to the end as fragmented MP4, converted as it is read."""
-        video = await original(video_id)
 
         def make(held: contextlib.ExitStack) -> _Sent:
             blocks = video.stream(video.span(start_s, video.media.duration_s))
@@ -141,9 +142,8 @@ def media_routes(library: Library) -> APIRouter:
         return await converted(make)
 
     @router.get("/clip", responses={200: _BINARY})
-    async def clip(request: Request, video_id: VideoId, start_s: Seconds, end_s: Seconds) -> Response:
+    async def clip(request: Request, video: Playable, start_s: Seconds, end_s: Seconds) -> Response:
         """An MP4 file to download, exact to the frame."""
-        video = await original(video_id)
         span = video.span(start_s, end_s)
         if span.length_s > _LONGEST_CLIP_S:
             raise HTTPException(400, f"a clip may last {_LONGEST_CLIP_S} s. The whole file is at `media`.")

@@ -6,9 +6,10 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
-from reelseek.api.guard import COOKIE
+from reelseek.api.guard import COOKIE, Caller
 from reelseek.api.problems import json_response
-from reelseek.library import Library
+from reelseek.core.scope import EVERY
+from reelseek.settings import Settings
 
 _FOLDER = Path(__file__).parents[1] / "web"
 # Named here, since a system's own table may call a script plain text.
@@ -22,10 +23,12 @@ class Session:
     """0 where the server takes no uploads."""
     channels: list[str]
     """Those that the library has."""
+    collections: list[str] | None
+    """Those of the caller's key; None for all."""
 
 
-def page_routes(library: Library) -> APIRouter:
-    router, settings = APIRouter(tags=["page"]), library.settings
+def page_routes(settings: Settings) -> APIRouter:
+    router = APIRouter(tags=["page"])
     files = {path.name: path for path in _FOLDER.iterdir() if path.suffix in _TYPES}
 
     @router.get("/page/{name}", include_in_schema=False)
@@ -39,10 +42,12 @@ def page_routes(library: Library) -> APIRouter:
         return await page_file("index.html")
 
     @router.post("/v1/session", response_model=Session)
-    def session(request: Request) -> Response:
+    def session(library: Caller, request: Request) -> Response:
         """What the caller may do. Given a key, it also sets the cookie with which a browser fetches media."""
         most_gb = settings.max_upload_gb if settings.upload_folder else 0
-        response = json_response(Session(request.scope["may_write"], most_gb, library.indexed_channels()))
+        scope = library.scope
+        collections = None if scope.collections is EVERY else sorted(scope.collections)
+        response = json_response(Session(scope.may_write, most_gb, library.indexed_channels(), collections))
         if ticket := request.scope.get("ticket"):
             # With no path, it holds for this route's folder, under whatever prefix a proxy adds.
             secure = request.url.scheme == "https"

@@ -35,6 +35,13 @@ def status_of(error: ReelseekError) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
+def detail_of(request: Request, error: ReelseekError) -> str:
+    """A fault of the server's names its addresses and folders, which are not for a key to some collections."""
+    if status_of(error) >= 500 and request.scope.get("is_tenant"):
+        return "a model or a store cannot be used now. The server's log has the cause."
+    return str(error)
+
+
 def document(status: int, detail: str) -> Problem:
     return Problem("about:blank", HTTPStatus(status).phrase, status, detail)
 
@@ -49,7 +56,7 @@ def handle_errors(app: FastAPI) -> None:
         if (status := status_of(error)) < 500:
             return problem(status, str(error))
         request.scope["cause"] = str(error)  # for the log, which gets no other error since those quote the request
-        return problem(status, str(error), RETRY_SOON)
+        return problem(status, detail_of(request, error), RETRY_SOON)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

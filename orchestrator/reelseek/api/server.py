@@ -9,15 +9,18 @@ from pathlib import Path
 import uvicorn
 
 from reelseek.api.app import create_app
-from reelseek.api.guard import is_loopback
+from reelseek.api.guard import is_loopback, needs_keys
 from reelseek.api.logs import log_as_json
 from reelseek.errors import ReelseekError, UsageError
 from reelseek.library import Library
 
 
 def listen(library: Library, host: str, port: int) -> socket.socket:
-    if not is_loopback(host) and not (library.settings.api_key or library.settings.write_api_key):
-        raise UsageError(f"other machines could reach {host}. Set REELSEEK_API_KEY to a secret, or serve on 127.0.0.1.")
+    if not is_loopback(host) and not needs_keys(library):
+        raise UsageError(
+            f"other machines could reach {host}. Set REELSEEK_API_KEY to a secret, make a key with "
+            "`reelseek keys add`, or serve on 127.0.0.1."
+        )
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -11,7 +11,7 @@ from reelseek.media.looks import looks, sights
 from reelseek.media.pictures import jpeg, within
 from reelseek.media.sampling import Sample, samples
 from reelseek.text import tidy
-from reelseek.types import Line, Medium, Text
+from reelseek.types import Line, Medium, Part, Text
 
 _SCENE_S = 15.0
 _LOOK_EVERY_S = 2.5
@@ -23,6 +23,7 @@ class Caption(Derived):
     name = "caption"
     medium: Medium = "text"
     doubt = 0.0
+    reads: frozenset[Part] = frozenset({"picture", "tags"})
 
     def __init__(self, description: TextChannel, models: LanguageModels) -> None:
         self.made_from, self._models = [description], models

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from reelseek.channels.passages import sentences_of
-from reelseek.channels.protocol import Reached, Source, digest_of
+from reelseek.channels.protocol import NO_SETTINGS, Reached, Source, digest_of
 from reelseek.errors import InputError, UsageError
 from reelseek.media.tables import field_name
 from reelseek.media.textfiles import read_text
 from reelseek.text import language_code, tidy
-from reelseek.types import Edits, Line, Medium, Metadata, Text
+from reelseek.types import Edits, Line, Medium, Metadata, Part, Text
 
 _CONTAINER_FIELDS = {
     "title": "title",
@@ -35,6 +35,8 @@ class Description:
     medium: Medium = "text"
     doubt = 0.0
     recipe = "description-1"
+    settings = NO_SETTINGS
+    reads: frozenset[Part] = frozenset({"tags"})
 
     def digest(self, source: Source) -> str:
         return digest_of(source.beside(".json"), _names(source.paths), sorted(source.supplied.items()))
@@ -91,7 +93,10 @@ def as_edits(fields: Mapping[str, object]) -> Edits:
         for item in value if isinstance(value, list) and name not in _SINGLE else [value]:
             if not isinstance(item, str | int | float | None) or (isinstance(item, float) and not math.isfinite(item)):
                 raise UsageError(f"{name} must be text{'' if name in _SINGLE else ', a number, or a list of those'}.")
-    return {**dict.fromkeys(named), **as_metadata(named)}
+    edits = {**dict.fromkeys(named), **as_metadata(named)}
+    if (language := edits.get("language")) and not language_code(str(language)):
+        raise UsageError(f"the language is {language!r}; it must be a code, such as en or zh.")
+    return edits
 
 
 def edited(metadata: Metadata, edits: Edits) -> Metadata:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from reelseek.channels.protocol import Derived, Reached, Source, TextChannel
 from reelseek.channels.translation import translated
 from reelseek.llm.client import LanguageModels
-from reelseek.types import Line, Medium, Text
+from reelseek.types import Line, Medium, Part, Text
 
 _LONGEST = 12_000  # characters; no encoder's recipe reads more
 
@@ -16,6 +16,7 @@ class Document(Derived):
     medium: Medium = "visual"
     doubt = 0.0
     recipe = "document-1"
+    reads: frozenset[Part] = frozenset({"sound", "subtitles", "language", "tags"})
 
     def __init__(self, made_from: Sequence[TextChannel], models: LanguageModels) -> None:
         self.made_from, self._models = made_from, models

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from types import MappingProxyType
+from typing import Any, Protocol, runtime_checkable
 
 import xxhash
 
 from reelseek.media.textfiles import read_bytes
-from reelseek.types import Edits, Encoder, Floats, Line, Media, Medium, Metadata, Segment, Text
+from reelseek.types import Edits, Encoder, Floats, Line, Media, Medium, Metadata, Part, Segment, Text
+
+NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
 
 type Reached = Callable[[float], None]
 """Told how far into the video the work has come. It raises when the run is being stopped."""
@@ -43,6 +46,8 @@ class Source:
     supplied: Edits
     """Its row in a manifest, and its edits."""
     stored: Stored = field(default_factory=Stored)
+    content: str = ""
+    """The hash of the video's present bytes."""
 
     def beside(self, *suffixes: str) -> list[Sidecar]:
         return [sidecar for sidecar in self.sidecars if sidecar.path.suffix.lower() in suffixes]
@@ -59,6 +64,10 @@ class TextChannel(Protocol):
     """Log-odds taken off a match by meaning, for text that is often beside the point of its video."""
     recipe: str
     """Changes when the same input would give other text."""
+    settings: Mapping[str, Any]
+    """Those that it was set up with, and that a library keeps as its recipe."""
+    reads: frozenset[Part]
+    """It is run again for a video when one of these changes."""
 
     def digest(self, source: Source) -> str:
         """Changes when an input other than the video's content does."""
@@ -72,6 +81,8 @@ class VectorChannel(Protocol):
     name: str
     medium: Medium
     recipe: str
+    settings: Mapping[str, Any]
+    reads: frozenset[Part]
 
     def applies(self, media: Media) -> bool: ...
 
@@ -85,6 +96,7 @@ class Derived:
     """The base of a text channel that reads `Source.stored`."""
 
     made_from: Sequence[TextChannel]
+    settings = NO_SETTINGS
 
     def digest(self, source: Source) -> str:
         """Of their inputs, since what they make of those is not known when a run is planned."""

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reelseek.channels.layout import timed
-from reelseek.channels.protocol import Reached, Source
+from reelseek.channels.protocol import NO_SETTINGS, Reached, Source
 from reelseek.channels.reading import GLANCE_S, Reader
 from reelseek.engine.protocol import Engine
 from reelseek.errors import ModelError
 from reelseek.media import grid
 from reelseek.media.ahead import read_ahead
 from reelseek.media.looks import Sight, sights
-from reelseek.types import Medium, Text
+from reelseek.types import Medium, Part, Text
 
 
 class Screen:
@@ -19,6 +19,8 @@ class Screen:
     medium: Medium = "text"
     doubt = 2.0  # a logo or a stray word lies near every query on its topic
     recipe = "screen-1"
+    settings = NO_SETTINGS
+    reads: frozenset[Part] = frozenset({"picture"})
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

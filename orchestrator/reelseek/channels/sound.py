@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reelseek.channels.protocol import Reached, Source
+from reelseek.channels.protocol import NO_SETTINGS, Reached, Source
 from reelseek.channels.segments import segments
 from reelseek.engine.protocol import Engine
 from reelseek.media.audio import levelled, sound
-from reelseek.types import AUDIO_RATE, Encoder, Floats, Media, Medium, Segment
+from reelseek.types import AUDIO_RATE, Encoder, Floats, Media, Medium, Part, Segment
 
 _WINDOW_S = 5
 _BLOCK_S = 120
@@ -22,6 +22,8 @@ class Sound:
     name = "sound"
     medium: Medium = "sound"
     recipe = "sound-1"
+    settings = NO_SETTINGS
+    reads: frozenset[Part] = frozenset({"sound"})
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

@@ -14,7 +14,7 @@ from reelseek.errors import InputError, ModelError
 from reelseek.llm import content
 from reelseek.llm.client import Account, LanguageModelError, LanguageModels, Shape
 from reelseek.text import tidy
-from reelseek.types import Line, Medium, Text
+from reelseek.types import Line, Medium, Part, Text
 
 # These were tuned on transcription alone. Asked to translate, they answer in the language spoken.
 _CANNOT_TRANSLATE = re.compile(r"turbo|distil|\.en$", re.I)
@@ -34,6 +34,7 @@ class Translation(Derived):
     name = "translation"
     medium: Medium = "text"
     doubt = 0.0
+    reads: frozenset[Part] = frozenset({"sound", "subtitles", "language"})
 
     def __init__(self, speech: TextChannel, models: LanguageModels, engine: Engine, whisper: str) -> None:
         self.made_from, self._models, self._engine, self._whisper = [speech], models, engine, whisper

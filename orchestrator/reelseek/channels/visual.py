@@ -1,11 +1,12 @@
 """What is seen: chosen frames, embedded, and grouped into segments."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from typing import cast
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, cast
 
 import numpy as np
 
+from reelseek import places
 from reelseek.channels.footage import OnGrid
 from reelseek.channels.protocol import Reached, Source
 from reelseek.channels.segments import segments
@@ -16,9 +17,13 @@ from reelseek.media.ahead import read_ahead
 from reelseek.media.chunks import even_frames
 from reelseek.media.looks import Sight, looks, sights
 from reelseek.media.sampling import samples
-from reelseek.types import Encoder, Floats, Media, Medium, Segment
+from reelseek.types import Encoder, Floats, Media, Medium, Part, Segment
 
 _BATCH = 8
+# A still picture is stored again for each segment that it lasts. Timestamps can claim any length, so the file's size
+# sets a bound: an hour, and what the barest video takes for each further segment.
+_FREE_REPEATS = 120
+_BYTES_A_REPEAT = 500
 
 type Watcher = Callable[[Source, Iterator[Sight]], Iterator[Sight]]
 """Passes a video's frames on, and so sees them without decoding it again."""
@@ -27,6 +32,7 @@ type Watcher = Callable[[Source, Iterator[Sight]], Iterator[Sight]]
 class Visual:
     name = "visual"
     medium: Medium = "visual"
+    reads: frozenset[Part] = frozenset({"picture"})
 
     def __init__(self, engine: Engine, interval_s: float, *, exact: bool = False, video_frames: int = 0) -> None:
         """With `video_frames`, that many even frames make one vector for the whole video."""
@@ -35,6 +41,11 @@ class Visual:
         self.watcher: Watcher = lambda source, seen: seen
         choice = f"whole:{video_frames}" if video_frames else f"{interval_s}{':exact' if exact else ''}"
         self.recipe = f"visual-1:{choice}"
+        self.settings: Mapping[str, Any] = {
+            "frame_interval_s": interval_s,
+            "exact_frames": exact,
+            "video_frames": video_frames,
+        }
 
     def applies(self, media: Media) -> bool:
         return media.width is not None
@@ -49,7 +60,8 @@ class Visual:
             vectors, edges_s = self._by_content(source, encoder, reached)
         if not vectors:
             raise InputError("none of its pictures can be decoded.")
-        return list(segments(np.stack(vectors), np.array(edges_s), captions))
+        most_repeats = _FREE_REPEATS + places.status(source.paths[0])[0] // _BYTES_A_REPEAT
+        return list(segments(np.stack(vectors), np.array(edges_s), captions, most_repeats=most_repeats))
 
     def _on_grid(
         self, source: Source, engine: FootageEngine, encoder: Encoder, reached: Reached

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, reindexing, searching, serving
+from reelseek.cli import browsing, chatting, evaluating, exporting, indexing, owning, reindexing, searching, serving
 from reelseek.cli.output import warn
 from reelseek.errors import ReelseekError, UsageError
 
@@ -31,10 +31,13 @@ app.command()(browsing.clip)
 app.command()(indexing.edit)
 app.command()(indexing.remove)
 app.command()(reindexing.reindex)
+app.command()(owning.backup)
+app.command()(owning.restore)
 app.command()(evaluating.evaluate)
 app.command()(browsing.doctor)
 app.command()(serving.serve)
 app.command()(serving.mcp)
+app.add_typer(owning.keys, name="keys")
 app.add_typer(exporting.app, name="export")
 
 

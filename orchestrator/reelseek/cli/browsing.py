@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.options import Folder, Json, VideoName, empty_library, open_library, stretch
+from reelseek.cli.options import Collections, Folder, Json, VideoName, empty_library, open_library, stretch
 from reelseek.cli.output import say, say_file, say_json, short, span, warn
 from reelseek.errors import NotFoundError
 from reelseek.text import clock
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def list_videos(
     limit: Annotated[int | None, Option(help="At most this many. Default: all.")] = None,
     cursor: Annotated[str | None, Option(help="Go on from an earlier listing's next_cursor.")] = None,
+    collections: Collections = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -25,8 +26,8 @@ def list_videos(
 
     try:
         with open_library(folder) as library:
-            page = library.videos(limit=limit, cursor=cursor)
-        if not page.videos and not cursor:
+            page = library.only(collections).videos(limit=limit, cursor=cursor)
+        if not (page.videos or cursor or collections):
             raise empty_library(library.catalog.place)
     except NotFoundError as empty:
         warn(f"reelseek: {empty}")
@@ -54,6 +55,7 @@ def print_video(video: Video, *, as_json: bool) -> None:
     facts = [
         ("id", video.video_id),
         ("title", video.title),
+        ("collection", video.collection),
         *(("path", path) for path in video.paths),
         ("duration", clock(video.duration_s)),
         ("picture", f"{video.width}x{video.height}" if video.width else "none"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.options import Folder, Json, open_library
+from reelseek.cli.options import Collections, Folder, Json, open_library
 from reelseek.cli.output import say, say_json, say_on, short, span, warn
 from reelseek.errors import ReelseekError
 
@@ -21,21 +21,29 @@ ThreadId = Annotated[str | None, Option("--thread", metavar="ID", help="Go on wi
 def ask(
     words: Annotated[list[str], Argument(metavar="QUESTION", help="In any language.")],
     videos: Picked = None,
+    collections: Collections = None,
     thread_id: ThreadId = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Answer a question from the videos, with citations."""
     with open_library(folder) as library:
-        reply = _turn(library, " ".join(words), thread_id, videos, as_json=as_json)
+        reply = _turn(library.only(collections), " ".join(words), thread_id, videos, as_json=as_json)
     if not as_json:
         warn(f"To go on, add --thread {reply.thread_id}")
 
 
-def chat(videos: Picked = None, thread_id: ThreadId = None, folder: Folder = None, as_json: Json = False) -> None:
+def chat(
+    videos: Picked = None,
+    collections: Collections = None,
+    thread_id: ThreadId = None,
+    folder: Folder = None,
+    as_json: Json = False,
+) -> None:
     """Converse with the library, a message on each line, until Ctrl-D."""
     failed = False
-    with open_library(folder) as library:
+    with open_library(folder) as whole:
+        library = whole.only(collections)
         picked = [library.video(video).video_id for video in videos or ()]
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  (gives `input` editing and history)
@@ -56,6 +64,7 @@ def chat(videos: Picked = None, thread_id: ThreadId = None, folder: Folder = Non
 def threads(
     thread_id: Annotated[str | None, Argument(metavar="[ID]", help="Show this one.")] = None,
     delete: Annotated[str | None, Option(metavar="ID", help="Delete this one.")] = None,
+    key: Annotated[str | None, Option(metavar="NAME", help="Those of this key, and not your own.")] = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +72,8 @@ def threads(
     from reelseek.wire import History
 
     value: object
-    with open_library(folder) as library:
+    with open_library(folder) as own:
+        library = own if key is None else own.as_key(key)
         if delete is not None:
             library.delete_thread(delete)
             value, lines = {"deleted": delete}, [f"deleted {delete}"]
@@ -92,7 +102,7 @@ def _turn(library: Library, message: str, thread_id: str | None, videos: list[st
             say_on(data["text"])
 
     picked = [library.video(video).video_id for video in videos or ()]
-    reply = library.ask(message, thread_id=thread_id, video_ids=picked, listener=listener)
+    reply = library.ask(message, thread_id=thread_id, video_ids=picked or None, listener=listener)
     if as_json:
         say_json(reply)
         return reply

@@ -21,7 +21,8 @@ app.command()(training.merge)
 def repository(
     target: Annotated[Path, Argument(metavar="DIR", help="Models that are there already are kept.")],
     models: Annotated[
-        list[str] | None, Option("--model", metavar="NAME", help="May be repeated. Default: those of the settings.")
+        list[str] | None,
+        Option("--model", metavar="NAME", help="May be repeated. Default: the library's, or the settings'."),
     ] = None,
     runtime: Annotated[str | None, Option(metavar="NAME", help="auto, openvino, torch, onnx or tensorrt.")] = None,
     folder: Folder = None,
@@ -31,12 +32,14 @@ def repository(
     from reelseek.engine import repository
     from reelseek.engine.local import LocalEngine
     from reelseek.settings import load_settings
+    from reelseek.store.opening import with_recipe
 
     settings, target = load_settings(library=folder, runtime=runtime), target.expanduser().absolute()
     if not all(model.strip() for model in models or ()):
         raise UsageError("--model is empty. Give a name on Hugging Face, or a folder.")
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file. Name a folder for the repository.")
+    settings = with_recipe(settings)
     engine = LocalEngine(settings.model_cache, runtime=settings.runtime)
     names = repository.write(target, {engine.describe(m): engine.folder(m) for m in models or settings.models})
     if as_json:

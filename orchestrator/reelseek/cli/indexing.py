@@ -8,12 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from typer import Argument, Exit, Option
 
 from reelseek.cli.browsing import print_video
-from reelseek.cli.options import Channels, Folder, Json, Ray, VideoName, field_values, open_library
+from reelseek.cli.options import (
+    Channels,
+    Collection,
+    Collections,
+    Folder,
+    Json,
+    Ray,
+    VideoName,
+    field_values,
+    open_library,
+)
 from reelseek.cli.output import say, say_json, short, warn
 from reelseek.errors import UsageError
 
 if TYPE_CHECKING:
-    from reelseek.library import Library
+    from reelseek.settings import Settings
     from reelseek.types import Report
 
 
@@ -21,6 +31,7 @@ def index(
     paths: Annotated[
         list[str], Argument(metavar="PATH...", help="Videos, sound files, or folders of them, on disk or at s3://.")
     ],
+    collection: Collection = None,
     channels: Channels = None,
     manifest: Annotated[str | None, Option(metavar="FILE", help="Metadata as CSV or JSON Lines.")] = None,
     watch: Annotated[bool, Option("--watch", help="Go on, and index files as they come or change.")] = False,
@@ -29,11 +40,13 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Add videos, or bring them up to date. Only what is new or changed is done."""
-    options: dict[str, Any] = {"channels": channels, "manifest": manifest, "ray": ray}
-    with open_library(folder, create=True) as library:
-        if watch:
-            _watch(library, paths, options, as_json=as_json)
-        report = index_with_progress(partial(library.index, *paths, **options), paths)
+    from reelseek.settings import load_settings
+
+    settings = load_settings(library=folder)
+    options: dict[str, Any] = {"collection": collection, "channels": channels, "manifest": manifest, "ray": ray}
+    if watch:
+        _watch(settings, paths, options, as_json=as_json)
+    report = index_in_worker(settings, paths, **options)
     _print(report, as_json=as_json)
     raise Exit(1 if report.failed else 0)
 
@@ -52,12 +65,13 @@ def edit(
 
 def remove(
     targets: Annotated[list[str], Argument(metavar="VIDEO...", help="Ids, files or folders.")],
+    collections: Collections = None,
     folder: Folder = None,
     as_json: Json = False,
 ) -> None:
     """Forget videos. Only files that were uploaded are deleted."""
     with open_library(folder) as library:
-        removed = library.remove(*targets)
+        removed = library.only(collections).remove(*targets)
     if as_json:
         say_json({"removed": removed})
         return
@@ -65,7 +79,16 @@ def remove(
         say(f"removed {short(path)}")
 
 
-def index_with_progress(index: Callable[..., Report], paths: Sequence[str]) -> Report:
+def index_in_worker(settings: Settings, paths: Sequence[str], **options: Any) -> Report:
+    """`options` are those of `Library.index`."""
+    from reelseek.jobs.indexer import Indexer
+    from reelseek.places import canonical_roots
+
+    with contextlib.closing(Indexer(settings, in_background=False)) as indexer:
+        return _index_with_progress(partial(indexer.index, canonical_roots(paths), **options), paths)
+
+
+def _index_with_progress(index: Callable[..., Report], paths: Sequence[str]) -> Report:
     """Index under progress bars, then print a line for each failure."""
     from reelseek.cli.progress import resumable
 
@@ -78,20 +101,23 @@ def index_with_progress(index: Callable[..., Report], paths: Sequence[str]) -> R
     return report
 
 
-def _watch(library: Library, paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
+def _watch(settings: Settings, paths: Sequence[str], options: dict[str, Any], *, as_json: bool) -> NoReturn:
     from reelseek.jobs.indexer import Indexer
     from reelseek.jobs.watch import Retries, arrivals
     from reelseek.places import canonical_roots, is_gone
 
     roots, manifests = canonical_roots(paths), canonical_roots(filter(None, [options["manifest"]]))
-    library.channel_names(library.settings.channels if options["channels"] is None else options["channels"])
+    with open_library(settings.library, create=True) as library:  # refuses wrong options now, not at the first file
+        library.channel_names(settings.channels if options["channels"] is None else options["channels"])
+        library.scope.collection_for_new_videos(options["collection"])
     if missing := [path for path in (*roots, *manifests) if is_gone(str(path))]:
         raise UsageError(f"{missing[0]} does not exist.")
     retries = Retries()
     warn(f"Watching {', '.join(paths)}. Stop with Ctrl-C.")
-    with contextlib.closing(Indexer(library.settings)) as indexer, contextlib.suppress(KeyboardInterrupt):
+    indexer = Indexer(settings, in_background=True)
+    with contextlib.closing(indexer), contextlib.suppress(KeyboardInterrupt):
         for due in arrivals(roots, manifests, retries):
-            retries.note(due, report := index_with_progress(partial(indexer.index, due, **options), paths))
+            retries.note(due, report := _index_with_progress(partial(indexer.index, due, **options), paths))
             _print(report, as_json=as_json)
     raise Exit(130)
 

@@ -17,6 +17,10 @@ Folder = Annotated[
 Paths = list[str] | None
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Channels = Annotated[str | None, Option(metavar="NAMES", help="Such as visual,speech,screen,sound.")]
+Collection = Annotated[str | None, Option(metavar="NAME", help="Where new videos go. Default: the one called default.")]
+Collections = Annotated[
+    list[str] | None, Option("--collection", metavar="NAME", help="Only this collection. May be repeated.")
+]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on this Ray cluster, such as auto.")]
 VideoName = Annotated[str, Argument(metavar="VIDEO", help="A path, or the start of an id.")]
 

@@ -32,6 +32,8 @@ def bars() -> Iterator[Callable[[str, float, float], None]]:
 
     def update(step: str, done: float, total: float) -> None:
         nonlocal logged
+        if step == "models":  # each has a line of its own
+            return
         if step not in tasks:
             tasks[step] = display.add_task(step, total=total)
         display.update(tasks[step], completed=done)

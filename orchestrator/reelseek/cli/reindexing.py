@@ -20,6 +20,8 @@ def reindex(
     visual_model: Model = None,
     text_model: Model = None,
     sound_model: Model = None,
+    speech_model: Annotated[str | None, Option(metavar="NAME", help="The Whisper to transcribe with.")] = None,
+    frame_interval: Annotated[float | None, Option(metavar="SECONDS", help="The frame budget to change to.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what it would do, and about how long that takes.")] = False,
     rollback: Annotated[bool, Option("--rollback", help="Undo the last re-index.")] = False,
     drop_old: Annotated[bool, Option("--drop-old", help="Delete the vectors that a rollback would need.")] = False,
@@ -34,9 +36,10 @@ def reindex(
     from reelseek.cli.progress import resumable
 
     models = {"visual_model": visual_model, "text_model": text_model, "sound_model": sound_model}
-    if (dry_run or any(models.values())) + rollback + drop_old + vectors_only > 1:
+    recipe = {**models, "speech_model": speech_model, "frame_interval_s": frame_interval}
+    if (dry_run or any(recipe.values())) + rollback + drop_old + vectors_only > 1:
         raise UsageError("--rollback, --drop-old and --vectors-only each stand alone, with no model and no --dry-run.")
-    with open_library(folder, create=False, **models) as library:
+    with open_library(folder, create=False, **recipe) as library:
         if vectors_only:
             written = library.rebuild_vectors()
             _print({"vectors": written}, [f"{name}: {count} vectors" for name, count in written.items()], as_json)
@@ -68,7 +71,14 @@ def _lines(done: Reindexed, *, went_back: bool) -> list[str]:
             *lines,
             "Switched." + ("" if went_back else " --rollback undoes it, and --drop-old frees the old vectors."),
         ]
-    return [*lines, *(["Not switched. Mend the failures, and run it again to go on."] if done.failed else [])]
+    return [
+        *lines,
+        *(
+            ["Not switched: those videos would drop out of search. Mend or remove them, and run it again."]
+            if done.failed
+            else []
+        ),
+    ]
 
 
 def _print(value: object, lines: list[str], as_json: bool) -> None:

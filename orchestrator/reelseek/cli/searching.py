@@ -1,13 +1,12 @@
 """The commands that answer queries."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from reelseek.cli.indexing import index_with_progress
-from reelseek.cli.options import Channels, Folder, Json, Paths, empty_library, field_values, open_library
+from reelseek.cli.indexing import index_in_worker
+from reelseek.cli.options import Channels, Collections, Folder, Json, Paths, empty_library, field_values, open_library
 from reelseek.cli.output import say, say_json, short, span, warn
 from reelseek.errors import UsageError
 from reelseek.text import shortened
@@ -26,6 +25,7 @@ def search(
     moments: Annotated[bool, Option("--moments", help="Allow several hits from one video.")] = False,
     rerank: Annotated[bool | None, Option(help="Have the language model order the top 10.")] = None,
     channels: Channels = None,
+    collections: Collections = None,
     folders: Annotated[Paths, Option("--folder", metavar="PATH", help="Only videos already indexed there.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="Only videos in this language.")] = None,
     min_duration: Annotated[Seconds, Option(metavar="SECONDS", help="Only videos at least this long.")] = None,
@@ -42,9 +42,13 @@ def search(
     Query(text, picture, top_k)  # refuses a wrong query now, not after indexing
     if inside and folders:
         raise UsageError("give --in or --folder, not both.")
-    wanted = Filter(inside or folders or (), language, min_duration, max_duration, field_values(where or []))
+    if inside and collections and len(collections) > 1:
+        raise UsageError("with --in, give one --collection: the one that new videos go into.")
+    fields = field_values(where or [])
+    wanted = Filter(inside or folders or None, language, min_duration, max_duration, fields, collections)
     with open_library(folder, create=bool(inside)) as library:
-        failed = bool(inside and index_with_progress(partial(library.index, *inside, channels=channels), inside).failed)
+        options = {"channels": channels, "collection": collections[0] if collections else None}
+        failed = bool(inside and index_in_worker(library.settings, inside, **options).failed)
         found = library.search(
             text,
             image=picture,

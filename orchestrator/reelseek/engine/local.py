@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,16 @@ from reelseek.errors import InputError, ModelError, UsageError
 from reelseek.types import Coded, Encoder, Floats, Ints, Line, Pixels, Reference
 
 if TYPE_CHECKING:
+    from reelseek.engine.preparation import ShowDownload
     from reelseek_inference.ocr import Ocr
 
 _RETRY_AFTER_S = 60
+
+
+def _preparation_line(model: str) -> AbstractContextManager[ShowDownload]:
+    from reelseek.engine.preparation import preparation_line  # rich is slow to import
+
+    return preparation_line(model)
 
 
 class LocalEngine:
@@ -26,6 +34,8 @@ class LocalEngine:
 
     def __init__(self, cache: Path, *, runtime: str = "auto") -> None:
         self._cache, self._runtime = cache, runtime
+        self.show_preparation = _preparation_line
+        """Entered with a model's name for as long as that model is being downloaded and converted."""
         self._locks: dict[str, threading.RLock] = {}
         self._exports: dict[str, tuple[Path, Encoder]] = {}
         self._failures: dict[str, tuple[float, str]] = {}
@@ -150,9 +160,7 @@ class LocalEngine:
 
         if self.is_ready(model):
             return folder_of(model, self._cache, self._runtime)
-        from reelseek.engine.preparation import preparation_line  # rich is slow to import
-
-        with preparation_line(model) as show_download:
+        with self.show_preparation(model) as show_download:
             return prepare(model, self._cache, self._runtime, show_download)
 
     def _model(self, model: str, task: str) -> Any:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.errors import InputError
+from reelseek.ingest.recipe import following_recipe
 from reelseek.ingest.workers import Progress
 from reelseek.library import Library
 from reelseek.settings import load_settings
-from reelseek.store import generations
 from reelseek.types import Video
 
 _WEIGHTS = (0.5, 2)
@@ -40,13 +40,10 @@ def by_frames(
     library: Library, videos: Sequence[Video], amounts: Sequence[float], progress: Progress
 ) -> Iterator[Variant]:
     """Pictures alone, embedded again in a scratch library: `amounts` are seconds a frame, or else frames a video."""
-    own = library.settings
+    own = following_recipe(library.catalog, library.settings)
     setting = "video_frames" if own.video_frames else "frame_interval_s"
-    with library.catalog.read() as connection:
-        visual = generations.active(connection).get("visual")
-    model = visual.encoder.model if visual else None
     for amount in amounts:
-        changed = load_settings(**own.model_dump() | {setting: amount, "visual_model": model})
+        changed = load_settings(**own.model_dump() | {setting: amount})
         with tempfile.TemporaryDirectory() as folder:
             apart = changed.model_copy(update={"library": Path(folder), "database_url": None, "milvus_uri": None})
             with Library(apart, engine=library.engine) as scratch:

@@ -16,7 +16,7 @@ from reelseek.channels.protocol import Derived, Reached, Source
 from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import require
 from reelseek.errors import InputError, ReelseekError, UsageError
-from reelseek.ingest.runs import Due, Outcome
+from reelseek.ingest.runs import Due, Outcome, Runner, here
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.tasks import Product, Target, Task, perform
 from reelseek.ingest.workers import Progress, as_told, run_each, unwatched
@@ -148,6 +148,11 @@ class OnRay:
         if not (cores := [node["CPU"] for node in nodes if node.get("CPU")]):
             raise UsageError("the Ray cluster has no node with a processor to work on.")
         return len(cores), {"num_cpus": min(cores)}
+
+
+def open_runner(ray: str | None, settings: Settings) -> contextlib.AbstractContextManager[Runner]:
+    """On the Ray cluster at that address, or else in this process."""
+    return on_ray(ray, settings) if ray else contextlib.nullcontext(here)
 
 
 @contextlib.contextmanager

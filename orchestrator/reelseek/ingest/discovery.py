@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from reelseek import places
 from reelseek.channels.protocol import Sidecar
+from reelseek.core.scope import Scope
 from reelseek.media import subtitles
-from reelseek.store.files import File
+from reelseek.store.catalog.files import File
 from reelseek.text import fold
 from reelseek.types import Failure
 
@@ -29,6 +30,7 @@ _LABEL = re.compile(r"\D+|[a-z]{2,3}-\d{3}")  # a language or a flag, and not th
 
 @dataclass
 class Found:
+    scope: Scope
     files: dict[Path, File] = field(default_factory=dict)
     manifests: list[Path] = field(default_factory=list)
     sidecars: list[Path] = field(default_factory=list)
@@ -39,20 +41,23 @@ class Found:
         reason = "there is no such file or folder." if missing else f"it cannot be read: {error.strerror}."
         self.failed.append(Failure(str(error.filename), reason))
 
-    def confine(self, roots: Sequence[Path]) -> None:
-        outside = {path for path in (*self.files, *self.manifests) if not places.lies_within(path, roots)}
-        self.failed += (Failure(str(path), "it is a link that leads out of the allowed folders.") for path in outside)
-        self.files = {path: file for path, file in self.files.items() if path not in outside}
-        self.manifests = [path for path in self.manifests if path not in outside]
+    def admits(self, path: Path) -> bool:
+        """Asked before anything else about a path, so that not even its existence is told."""
+        if not (is_allowed := self.scope.may_read(path)):
+            self.failed.append(Failure(str(path), "it is a link that leads out of the allowed folders."))
+        return is_allowed
 
     def add(self, path: Path, *, named: bool, listed: tuple[int, int] | None = None) -> None:
         name = path.name.lower()
+        is_ours = named or name in _MANIFESTS or name.endswith(_SIDECARS) or path.suffix.lower() in _MEDIA
+        if not (is_ours and self.admits(path)):
+            return
         try:
             if name in _MANIFESTS:
                 self.manifests.append(path)
             elif name.endswith(_SIDECARS) and not named:
                 self.sidecars.append(path)
-            elif path.suffix.lower() in _MEDIA or named:
+            else:
                 file = File(path, *listed) if listed else File.at(path)
                 if not (listed or path.is_file()):
                     self.failed.append(Failure(str(path), "it is not a regular file."))
@@ -66,10 +71,10 @@ def is_companion(name: str) -> bool:
     return name.lower().endswith(_COMPANIONS)
 
 
-def discover(roots: Iterable[Path]) -> Found:
+def discover(roots: Iterable[Path], scope: Scope, manifests: Iterable[Path] = ()) -> Found:
     """Hidden files and folders are passed over, unless one is named."""
-    found = Found()
-    for root in roots:
+    found = Found(scope)
+    for root in filter(found.admits, roots):
         if places.is_remote(root):
             _list(root, found)
             continue
@@ -82,9 +87,10 @@ def discover(roots: Iterable[Path]) -> Found:
                 folders.clear()
                 continue
             visited.add(real)
-            folders[:] = sorted(filter(_is_shown, folders))
+            folders[:] = [name for name in sorted(folders) if _is_shown(name) and found.admits(folder / name)]
             for name in sorted(filter(_is_shown, names)):
                 found.add(folder / name, named=False)
+    found.manifests += filter(found.admits, manifests)
     return found
 
 

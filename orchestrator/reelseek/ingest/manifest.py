@@ -4,6 +4,7 @@ import unicodedata
 from pathlib import Path
 
 from reelseek.channels.description import as_metadata
+from reelseek.core.scope import Scope
 from reelseek.media.tables import read_rows
 from reelseek.places import canonical
 from reelseek.types import Metadata
@@ -11,7 +12,7 @@ from reelseek.types import Metadata
 _PATH_COLUMNS = ("path", "file", "file_name", "filename", "file_path", "filepath")
 
 
-def read_manifest(path: Path) -> tuple[dict[Path, Metadata], list[str]]:
+def read_manifest(path: Path, scope: Scope) -> tuple[dict[Path, Metadata], list[str]]:
     """Each video's metadata, and a sentence for each row that cannot be used. Paths are relative to the manifest."""
     found: dict[Path, Metadata] = {}
     problems = []
@@ -20,6 +21,8 @@ def read_manifest(path: Path) -> tuple[dict[Path, Metadata], list[str]]:
         metadata = as_metadata(row)
         if not name:
             problems.append(f"line {number} names no file.")
+        elif not all(scope.may_read(path.parent / spelling) for spelling in _spellings(name)):
+            problems.append(f"line {number} names a file outside the allowed folders.")
         elif not (video := _locate(path.parent, name)):
             problems.append(f"line {number} names {name}, which does not exist.")
         elif found.setdefault(video, metadata) != metadata:
@@ -27,12 +30,13 @@ def read_manifest(path: Path) -> tuple[dict[Path, Metadata], list[str]]:
     return found, problems
 
 
-def _locate(folder: Path, name: str) -> Path | None:
+def _spellings(name: str) -> list[str]:
     """Also as Windows writes its separators, and as macOS composes its accents."""
-    spellings = (name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD")))
+    return [name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))]
+
+
+def _locate(folder: Path, name: str) -> Path | None:
     try:
-        return next(
-            (canonical(str(folder / spelling)) for spelling in spellings if (folder / spelling).is_file()), None
-        )
+        return next((canonical(str(folder / one)) for one in _spellings(name) if (folder / one).is_file()), None)
     except OSError:
         return None

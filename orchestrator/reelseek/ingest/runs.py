@@ -8,7 +8,7 @@ from reelseek.channels.protocol import Reached, Source
 from reelseek.errors import ReelseekError
 from reelseek.ingest.stages import Stages
 from reelseek.ingest.workers import Progress, run_each
-from reelseek.store.vector_index import VectorIndex, try_sync
+from reelseek.store.vectors.protocol import VectorIndex, try_sync
 
 _SYNC_EVERY_S = 60
 

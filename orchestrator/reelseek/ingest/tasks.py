@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reelseek.channels.protocol import Channel, Reached, Source, TextChannel
 from reelseek.engine.protocol import Engine
-from reelseek.store.progress import Unit
+from reelseek.store.catalog.progress import Unit
 from reelseek.text import has_meaning
 from reelseek.types import Floats, Generation, Segment, Text
 
@@ -53,7 +53,7 @@ def perform(
     source, texts = task.source, task.texts
     if isinstance(channel, TextChannel) and task.extraction:
         yield Extracted(task.extraction, text := channel.extract(source, reached))
-        texts = [passage.text for passage in text.passages]
+        texts = [passage.text for track in (text.passages, *text.other_tracks) for passage in track]
     into = target()
     encoder = into.generation.encoder
     if not isinstance(channel, TextChannel):

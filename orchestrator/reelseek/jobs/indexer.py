@@ -1,22 +1,23 @@
-"""Indexing in a process of its own. It gives way to searches, and a file that brings it down fails alone."""
+"""Indexing in a process of its own, so that a file that crashes or hangs the decoder fails alone."""
 
+import contextlib
 import functools
 import threading
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from reelseek.engine.local import LocalEngine
+from reelseek.core.scope import WHOLE_LIBRARY, Scope
+from reelseek.engine.preparation import ShowDownload, preparation_line
 from reelseek.errors import DecoderError
-from reelseek.ingest.discovery import discover
-from reelseek.ingest.workers import Progress
-from reelseek.isolation import Tell, Worker
-from reelseek.library import Library
+from reelseek.isolation import Worker
 from reelseek.settings import Settings
 from reelseek.types import Failure, Report
 
-_TELL_EVERY_S = 0.2
+type Progress = Callable[[str, float, float], None]
+
+_CLOSING_S = 30
 
 
 class StoppedError(Exception):
@@ -24,71 +25,89 @@ class StoppedError(Exception):
 
 
 class Indexer:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._worker = settings, Worker(niceness=19)
+    def __init__(self, settings: Settings, *, in_background: bool) -> None:
+        """`in_background`, it gives way to searches."""
+        self._settings, self._worker = settings, Worker(niceness=19 if in_background else 0)
 
     def index(
-        self, paths: Sequence[Path], progress: Progress, stop: threading.Event | None = None, **options: Any
+        self,
+        paths: Sequence[Path],
+        progress: Progress,
+        scope: Scope = WHOLE_LIBRARY,
+        stop: threading.Event | None = None,
+        **options: Any,
     ) -> Report:
-        """As `Library.index`. To end it early, set `stop` and then call `close`."""
+        """As `Library.index`. To end it early, set `stop` and then call `kill`."""
 
-        def run(*some: Path) -> Report:
+        def call(function: str, some: Sequence[Path]) -> Any:
             try:
                 if not (stop and stop.is_set()):
-                    work = functools.partial(_index, self._settings, some, options)
-                    return self._worker.call(work, self._settings.stall_s, lambda told: progress(*told))
+                    work = functools.partial(_in_worker, function, self._settings, scope, some, options)
+                    with _Relay(progress) as relay:
+                        return self._worker.call(work, self._settings.stall_s, relay.hear)
             except DecoderError:
                 if not (stop and stop.is_set()):
                     raise
             raise StoppedError
 
         try:
-            return run(*paths)
+            report: Report = call("index", paths)
         except DecoderError as error:
-            found = discover(paths)
-            if len(found.files) == 1:
-                return Report(0, 0, [Failure(str(path), str(error)) for path in found.files])
-        # Several were being read at once. Finished work is kept, so going through them singly costs little.
-        indexed, sound, fatal = 0, [], []
-        for path in found.files:
-            try:
-                indexed += run(path).indexed
-                sound.append(path)
-            except DecoderError as error:
-                fatal.append(Failure(str(path), str(error)))
-        rest = run(*sound, *found.manifests)
-        indexed = min(indexed + rest.indexed, fine := rest.indexed + rest.unchanged)
-        return Report(indexed, fine - indexed, sorted([*found.failed, *fatal, *rest.failed], key=lambda one: one.path))
+            files, manifests, failed = call("find", paths)
+            if len(files) == 1:
+                return Report(0, 0, [Failure(str(files[0]), str(error))])
+            report = _one_by_one(functools.partial(call, "index"), files, manifests, failed)
+        return report
 
     def close(self) -> None:
+        """Let the worker close its library, and end it."""
+        if self._worker.is_running:
+            with contextlib.suppress(DecoderError):
+                self._worker.call(functools.partial(_in_worker, "close"), _CLOSING_S)
+        self.kill()
+
+    def kill(self) -> None:
         """From any thread. It can be used again afterwards."""
         self._worker.end()
 
 
-@functools.cache
-def _library(settings: Settings) -> Library:
-    """Kept from one job to the next, with its models."""
-    return Library(settings)
+class _Relay(contextlib.ExitStack):
+    """Shows what the worker tells. Only one process can draw on a terminal."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+        self._show_download: ShowDownload = lambda *_: None
+
+    def hear(self, told: tuple[Any, ...]) -> None:
+        match told:
+            case ("progress", step, done, total):
+                self._progress(step, done, total)
+            case ("preparing", model):
+                self._show_download = self.enter_context(preparation_line(model))
+            case ("downloaded", done_bytes, total_bytes):
+                self._show_download(done_bytes, total_bytes)
+            case ("prepared",):
+                self.close()
 
 
-def _index(settings: Settings, paths: Sequence[Path], options: dict[str, Any], tell: Tell) -> Report:
-    library, told, ended = _library(settings), ("", 0.0), threading.Event()
+def _one_by_one(
+    index: Callable[[Sequence[Path]], Report], files: Sequence[Path], manifests: Sequence[Path], failed: list[Failure]
+) -> Report:
+    """Several files were being read when the worker died. Finished work is kept, so this costs little."""
+    indexed, sound = 0, []
+    for path in files:
+        try:
+            indexed += index([path]).indexed
+            sound.append(path)
+        except DecoderError as error:
+            failed.append(Failure(str(path), str(error)))
+    rest = index([*sound, *manifests])
+    fine = rest.indexed + rest.unchanged
+    indexed = min(indexed + rest.indexed, fine)
+    return Report(indexed, fine - indexed, sorted([*failed, *rest.failed], key=lambda failure: failure.path))
 
-    def progress(step: str, done: float, total: float) -> None:
-        nonlocal told
-        if step != told[0] or done == total or time.monotonic() > told[1] + _TELL_EVERY_S:
-            told = step, time.monotonic()
-            tell((step, done, total))
 
-    def excuse() -> None:
-        """A first download can outlast the time after which a silent worker is taken to hang."""
-        while not ended.wait(1):
-            if isinstance(library.engine, LocalEngine) and library.engine.is_preparing():
-                tell(("models", 0, 1))
-
-    (excusing := threading.Thread(target=excuse)).start()
-    try:
-        return library.index(*paths, progress=progress, **options)
-    finally:
-        ended.set()
-        excusing.join()
+def _in_worker(function: str, *arguments: Any) -> Any:
+    """By name, so that the process that waits for the worker need not import the library."""
+    return resolve_name(f"reelseek.jobs.worker:{function}")(*arguments)

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from reelseek.core.scope import WHOLE_LIBRARY
 from reelseek.ingest.discovery import discover
-from reelseek.store.files import File
+from reelseek.store.catalog.files import File
 from reelseek.types import Report
 
 SETTLED_S = 3.0
@@ -36,7 +37,7 @@ def arrivals(roots: Sequence[Path], manifests: Sequence[Path], retries: Retries)
     given: dict[Path, File] = {}
     while True:
         began = time.process_time()
-        found = discover(roots)
+        found = discover(roots, WHOLE_LIBRARY)
         tables = [*found.manifests, *manifests]
         now = found.files | {path: file for path in (*found.sidecars, *tables) if (file := File.now(path))}
         busy_s = time.process_time() - began

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 Role = Literal["router", "rerank", "reader", "answer", "caption", "translation"]
 
-_OPENAI = "https://api.openai.com/v1"
-_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+_OPENAI = "api.openai.com"
+_OPENAI_HOSTS = (_OPENAI, ".openai.azure.com")
 _THINKING = 4000
 _RETRIES = 2
 _AT_ONCE = 32
@@ -89,7 +89,7 @@ class LanguageModels:
         """Plain text, for which a small model does. It reads the prompt last, where such a model heeds it."""
         asked = [*content, {"type": "text", "text": _prompt(prompt, with_data=False)}]
         async with self._call(role, [{"role": "user", "content": asked}], Account()) as create:
-            choice = (await create(**token_limit(self._settings.llm_url, most_tokens))).choices[0]
+            choice = (await create(**token_limit(self._url, most_tokens))).choices[0]
             _check(choice.message.refusal, choice.finish_reason)
             if choice.finish_reason == "length" and not choice.message.content:
                 raise LanguageModelError(f"{self.model(role)} spent its tokens on thinking. Name one that does not.")
@@ -149,28 +149,35 @@ class LanguageModels:
         except ValueError, TypeError, AttributeError, IndexError:  # the client does not check a reply's shape
             raise LanguageModelError(f"{self.model(role)} did not reply in the form asked for.") from None
 
+    @property
+    def _url(self) -> str:
+        if not self._settings.llm_url:  # the client would fall back on OpenAI's
+            raise LanguageModelError("no address is set. Set REELSEEK_LLM_URL.")
+        return self._settings.llm_url
+
     @functools.cached_property
     def _client(self) -> AsyncOpenAI:
         from openai import AsyncOpenAI, Omit
 
-        own, url = self._settings.llm_api_key, self._settings.llm_url
-        key = own.get_secret_value().strip() if own else None if url else os.environ.get("OPENAI_API_KEY")
+        own, url = self._settings.llm_api_key, self._url
+        is_openai = urlsplit(url)[:2] == ("https", _OPENAI)
+        key = own.get_secret_value().strip() if own else os.environ.get("OPENAI_API_KEY") if is_openai else None
         # What the environment holds for OpenAI must not reach another endpoint.
         custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
-        omitted = [*custom, "OpenAI-Organization", "OpenAI-Project"] if url else []
+        omitted = [] if is_openai else [*custom, "OpenAI-Organization", "OpenAI-Project"]
         headers: dict[str, Any] = {name: Omit() for name in omitted if name.lower() != "authorization"}
         return AsyncOpenAI(
             api_key=key or "none",
-            base_url=url or _OPENAI,
+            base_url=url,
             max_retries=_RETRIES,
             timeout=None,
             default_headers=headers | {"Authorization": f"Bearer {key or 'none'}"},
         )
 
 
-def token_limit(url: str | None, most: int) -> dict[str, int]:
+def token_limit(url: str, most: int) -> dict[str, int]:
     """OpenAI's reasoning models refuse the older name, which other servers know better, and their thinking counts."""
-    is_openai = (urlsplit(url or _OPENAI).hostname or "").endswith(_OPENAI_HOSTS)
+    is_openai = (urlsplit(url).hostname or "").endswith(_OPENAI_HOSTS)
     return {"max_completion_tokens": most + _THINKING} if is_openai else {"max_tokens": most}
 
 

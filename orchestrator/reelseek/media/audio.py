@@ -25,15 +25,20 @@ def sound(
     """
     parts: list[Floats] = []
     start = end = 0
+    # Silence costs as much as sound to listen to, so no more is made up than the file holds sound, and a little.
+    may_fill = 2 * _LONGEST_FILL_S * rate
     for due, part in _parts(path, from_s, rate, stereo):
         gap = 0 if due is None else due - end
-        if end - start >= block_s * rate or gap > _LONGEST_FILL_S * rate:
+        is_long = gap > min(_LONGEST_FILL_S * rate, max(may_fill, _SLACK_S * rate))
+        if end - start >= block_s * rate or is_long:
             if parts:
                 yield start / rate, np.concatenate(parts)
             parts, start = [], end
-        if gap > _LONGEST_FILL_S * rate:
+        may_fill += len(part)
+        if is_long:
             start = end = end + gap
         elif gap > _SLACK_S * rate:
+            may_fill -= gap
             part = np.concatenate([np.zeros((gap, *part.shape[1:]), np.float32), part])
         elif gap < -_SLACK_S * rate:
             part = part[-gap:]

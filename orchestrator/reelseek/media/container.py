@@ -68,19 +68,19 @@ def start_s(container: InputContainer) -> float:
 
 def seek(container: InputContainer, time_s: float) -> None:
     """To a key frame before `time_s`. A file whose clock may jump, or that has no index, is read from its start."""
-    if time_s > 0 and not _may_jump(container):
+    if time_s > 0 and not may_jump(container):
         with contextlib.suppress(av.FFmpegError):
             container.seek(int((time_s + start_s(container)) * av.time_base))
 
 
 def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
     """The packets of `streams`. Where a broadcast's clock jumps, their timestamps are made to run on."""
-    may_jump = _may_jump(container)
+    is_broadcast = may_jump(container)
     shifts: dict[int, int] = {}
     expected: dict[int, int] = {}
     subtitles = {stream.index for stream in container.streams.subtitles}
     for packet in _demux(container, streams):
-        if may_jump and packet.dts is not None and packet.stream_index not in subtitles:
+        if is_broadcast and packet.dts is not None and packet.stream_index not in subtitles:
             index = packet.stream_index
             jump = packet.dts - expected.get(index, packet.dts)
             if not -0.5 < jump * packet.time_base < _JUMP_S:
@@ -112,7 +112,7 @@ def decode(stream: Stream, packet: Packet | None) -> list[Any]:
         return []
 
 
-def _may_jump(container: InputContainer) -> bool:
+def may_jump(container: InputContainer) -> bool:
     return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
 
 

@@ -22,7 +22,13 @@ class Original:
     video_id: str
     path: Path
     size: int
+    mtime_ns: int
     media: Media
+
+    @property
+    def version(self) -> str:
+        """Changes when the file does, which the video's id does not."""
+        return f"{self.video_id}-{self.size:x}-{self.mtime_ns:x}"
 
     def frame(self, time_s: float, side: int) -> bytes:
         if not self.media.width:

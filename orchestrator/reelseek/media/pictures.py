@@ -12,6 +12,8 @@ from reelseek.types import Encoder, Pixels
 
 _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 _MOST_PIXELS = 64_000_000
+_LONGEST_SIDE = 65_535
+_WORKING_SIDE = 2048
 
 
 def displayed_size(frame: av.VideoFrame, pixel_aspect: av.AVRational) -> tuple[int, int]:
@@ -44,15 +46,18 @@ def image_picture(data: bytes, encoder: Encoder) -> Pixels:
     try:
         with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:
             image.draft("RGB", (encoder.image_side * 2, encoder.image_side * 2))
-            if image.width * image.height > _MOST_PIXELS:
+            if image.width * image.height > _MOST_PIXELS or max(image.size) > _LONGEST_SIDE:
                 raise Image.DecompressionBombError
-            upright = ImageOps.exif_transpose(image)
+            # Each step below makes a copy. This one picks pixels, and so works in any mode with no copy of its own.
+            small = image.resize(within(*image.size, _WORKING_SIDE), Image.Resampling.NEAREST)
+            upright = ImageOps.exif_transpose(small)
             if upright.mode.startswith("I;16"):  # converting would clip it to white
                 upright = upright.point(lambda level: level / 257)
             on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
     except Image.DecompressionBombError as error:
         raise UsageError(
-            f"the image is too large. The most is {_MOST_PIXELS:,} pixels; in JPEG, 178 million."
+            f"the image is too large. The most is {_MOST_PIXELS:,} pixels (in JPEG, 178 million), "
+            f"and {_LONGEST_SIDE:,} on a side."
         ) from error
     except (OSError, ValueError, SyntaxError) as error:
         raise UsageError(f"the image is damaged, or not one of {', '.join(_IMAGE_FORMATS)}.") from error

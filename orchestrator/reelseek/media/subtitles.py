@@ -1,7 +1,6 @@
 """Subtitle tracks, from a file beside the video or from inside it."""
 
 import copy
-import html
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,8 @@ from av.stream import Disposition
 from av.subtitles.subtitle import AssSubtitle
 
 from reelseek.errors import InputError
-from reelseek.media.container import decode, open_media, packets, start_s
+from reelseek.media.container import Packet, decode, open_media, packets, start_s
+from reelseek.media.cues import parse_cues, without_markup
 from reelseek.media.textfiles import read_text
 from reelseek.text import language_code, tidy
 from reelseek.types import Line
@@ -22,9 +22,12 @@ from reelseek.types import Line
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 
 _PARTIAL = re.compile(r"\b(forced|signs?|songs?|commentary)\b", re.IGNORECASE)
-_DRAWING = re.compile(rb"\\p[1-9]")
-_MARKUP = re.compile(r"</?(?:[bicuv]|font|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]{8,}>", re.IGNORECASE)
-_TIMING = re.compile(r"^.*\d\s*-+>\s*\d.*$", re.MULTILINE)
+_DRAWING = re.compile(rb"\{[^{}]*\\p[1-9]")
+_ASS_BLOCK = re.compile(r"(?<!\\)\{[^{}]*\}")
+_ASS_ESCAPED = {"\\N": "\n", "\\n": " ", "\\h": " ", "\\{": "{", "\\}": "}", "\u2060": ""}
+_ASS_ESCAPE = re.compile("|".join(map(re.escape, _ASS_ESCAPED)))
+_PLAIN_CODECS = ("subrip", "srt", "text", "webvtt")
+_SHORTEST_S = 0.01
 _FLAGS = ("sdh", "cc", "sub", "raw", "old", "new")
 
 
@@ -59,54 +62,58 @@ def embedded_tracks(path: Path) -> list[Track]:
 
 def _read_lines(path: Path) -> list[Line]:
     text = read_text(path).strip()
-    if not text:
-        return []
-    # FFmpeg's SubRip reader finds a cue by its timing line wherever it stands, in WebVTT too; its WebVTT
-    # reader stops for good, and without an error, at the first block that it does not expect.
-    kind = "ass" if re.search(r"^\s*Dialogue:\s*(Marked=)?\d+,", text, re.MULTILINE) else "srt"
-    prepared = _as_subrip(text, path) if kind == "srt" else text + "\n"
+    if re.search(r"^[ \t]*Dialogue:\s*(Marked=)?\d+,", text, re.MULTILINE):
+        return _read_ass(text, path)
+    cues = parse_cues(text, path.name)
+    if text and not cues and not text.startswith(("WEBVTT", "[Script Info]")):
+        raise InputError(f"{path.name} holds no timed subtitles. Correct or remove it.")
+    return _lines(
+        Line(cue.start_s, max(cue.end_s, cue.start_s + _SHORTEST_S), without_markup(cue.text)) for cue in cues
+    )
+
+
+def _read_ass(text: str, path: Path) -> list[Line]:
     try:
-        with av.open(io.BytesIO(prepared.encode()), "r", format=kind) as container:
+        with av.open(io.BytesIO(f"{text}\n".encode()), "r", format="ass") as container:
             (lines,) = _tracks(container, 0.0)
     except av.FFmpegError as error:
         raise InputError(f"{path.name} cannot be read as subtitles: {error.strerror}.") from error
-    if not lines and not text.startswith(("WEBVTT", "[Script Info]")) and not _TIMING.search(text):
-        raise InputError(f"{path.name} holds no timed subtitles. Correct or remove it.")
     return lines
-
-
-def _as_subrip(text: str, path: Path) -> str:
-    """Rewrite each timing line in SubRip's strict form, and drop WebVTT's comments and cue names."""
-    clock = r"(?:(\d+):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,3}))?"
-
-    def strict(timing: re.Match[str]) -> str:
-        if not (found := re.match(rf"\s*{clock}\s*-+>\s*{clock}(?:\s|$)", timing[0])):
-            if ":" not in timing[0]:
-                return timing[0]
-            raise InputError(f"{path.name} has a time that cannot be read: {timing[0].strip()!r}.")
-        ends = (found.groups("0")[:4], found.groups("0")[4:])
-        return " --> ".join(f"{h:0>2}:{m:0>2}:{s:0>2},{fraction:0<3}" for h, m, s, fraction in ends)
-
-    if text.startswith("WEBVTT"):
-        text = re.sub(r"(?<=\n\n)(?:NOTE\b.*(?:\n(?!.*-->).+)*|(?!.*-->).+\n(?=.*-->))", "", text)
-    return "\n".join(line.strip() for line in _TIMING.sub(strict, text).split("\n")) + "\n\n"
 
 
 def _tracks(container: InputContainer, origin_s: float) -> list[list[Line]]:
     cues: dict[int, list[Line]] = {stream.index: [] for stream in container.streams.subtitles}
     for packet in packets(container, container.streams.subtitles) if cues else ():
-        if packet.pts is None:
-            continue
-        stream = container.streams[packet.stream_index]
-        if stream.codec_context is None:  # WebVTT as mkvmerge stores it: FFmpeg names no codec, but it is text
-            text = bytes(packet).decode(errors="replace") if container.format.name.startswith("matroska") else ""
-        else:
-            events = (event for event in decode(stream, packet) if isinstance(event, AssSubtitle))
-            text = b"\n".join(e.dialogue for e in events if not _DRAWING.search(e.ass)).decode(errors="replace")
-        begins_s = max(float(packet.pts * packet.time_base) - origin_s, 0.0)
-        ends_s = begins_s + max(float((packet.duration or 0) * packet.time_base), 0.01)
-        cues[packet.stream_index].append(Line(round(begins_s, 3), round(ends_s, 3), text))
-    return [list(_unrolled(sorted(track, key=lambda cue: cue.start_s))) for track in cues.values()]
+        if packet.pts is not None:
+            begins_s = max(float(packet.pts * packet.time_base) - origin_s, 0.0)
+            ends_s = begins_s + max(float((packet.duration or 0) * packet.time_base), _SHORTEST_S)
+            cues[packet.stream_index].append(Line(round(begins_s, 3), round(ends_s, 3), _words(container, packet)))
+    return list(map(_lines, cues.values()))
+
+
+def _words(container: InputContainer, packet: Packet) -> str:
+    """Plain text is taken from the packet as it is, since FFmpeg would turn it into ASS and lose some on the way."""
+    stream = container.streams[packet.stream_index]
+    codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
+    data = bytes(packet)
+    if codec == "mov_text":
+        return without_markup(data[2 : 2 + int.from_bytes(data[:2])].decode(errors="replace"))
+    # WebVTT as mkvmerge stores it has no codec in FFmpeg, but it is text.
+    if codec in _PLAIN_CODECS or (codec is None and container.format.name.startswith("matroska")):
+        return without_markup(data.decode(errors="replace"))
+    events = (event for event in decode(stream, packet) if isinstance(event, AssSubtitle))
+    spoken = (event.ass.decode(errors="replace") for event in events if not _DRAWING.search(event.ass))
+    return "\n".join(map(_ass_words, spoken))
+
+
+def _ass_words(event: str) -> str:
+    """In ASS, braces hold overrides and comments unless a backslash escapes them. Eight fields come before the text."""
+    text = _ASS_BLOCK.sub("", event.split(",", 8)[-1])
+    return without_markup(_ASS_ESCAPE.sub(lambda escape: _ASS_ESCAPED[escape[0]], text))
+
+
+def _lines(cues: Iterable[Line]) -> list[Line]:
+    return list(_unrolled(sorted(cues, key=lambda cue: cue.start_s)))
 
 
 def _unrolled(cues: Iterable[Line]) -> Iterator[Line]:
@@ -114,7 +121,7 @@ def _unrolled(cues: Iterable[Line]) -> Iterator[Line]:
     shown: list[str] = []
     shown_until_s = -1.0
     for cue in cues:
-        rows = [row for raw in cue.text.splitlines() if (row := tidy(html.unescape(_MARKUP.sub("", raw))))]
+        rows = [row for raw in cue.text.splitlines() if (row := tidy(raw))]
         rolls = cue.start_s <= shown_until_s + 0.05
         repeated = max(n for n in range(len(rows) + 1) if n == 0 or (rolls and rows[:n] == shown[-n:]))
         if rows[repeated:]:

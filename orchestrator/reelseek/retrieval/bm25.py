@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from reelseek.store.keywords import ALL
+from reelseek.store.catalog.keywords import ALL
 
 _K1 = 0.4  # passages are a sentence or two, where saying a word twice means little
 _B = 0.3

@@ -1,4 +1,4 @@
-"""Recent results, for as long as the library stays as it is."""
+"""Recent results, for as long as the library stays as it is. They are found again only in the same scope."""
 
 import hashlib
 import pickle
@@ -6,6 +6,7 @@ import threading
 
 from cachetools import TTLCache
 
+from reelseek.core.scope import Scope
 from reelseek.types import Results
 
 _MOST_BYTES = 32 << 20
@@ -24,17 +25,17 @@ class ResultCache:
                 self._held.clear()
                 self._revision = revision
 
-    def get(self, key: object) -> Results | None:
+    def get(self, scope: Scope, key: object) -> Results | None:
         with self._lock:
-            found = self._held.get(_digest(key))
+            found = self._held.get(_digest(scope, key))
         return pickle.loads(found) if found else None
 
-    def put(self, key: object, results: Results) -> None:
+    def put(self, scope: Scope, key: object, results: Results) -> None:
         """Degraded results are not kept, so that the next search tries again."""
         if self._held.ttl and not results.degraded and len(pickled := pickle.dumps(results)) < _MOST_BYTES // 16:
             with self._lock:
-                self._held[_digest(key)] = pickled
+                self._held[_digest(scope, key)] = pickled
 
 
-def _digest(key: object) -> bytes:
-    return hashlib.sha256(repr(key).encode()).digest()
+def _digest(scope: Scope, key: object) -> bytes:
+    return hashlib.sha256(repr((scope, key)).encode()).digest()

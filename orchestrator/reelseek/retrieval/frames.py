@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from reelseek.retrieval.calibration import FrameScale
 from reelseek.retrieval.match import Match, shortlist
 from reelseek.retrieval.query import Query
-from reelseek.store import candidates
-from reelseek.store.candidates import SegmentRow
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.catalog.candidates import SegmentRow
+from reelseek.store.catalog.search_view import SearchView
+from reelseek.store.vectors.protocol import VectorIndex
 from reelseek.types import Floats, Generation, Ints, Span
 
 _BUDGET = 128
@@ -35,24 +34,24 @@ class _Frames(NamedTuple):
 class FrameScorer:
     def __init__(
         self,
-        connection: Connection,
+        view: SearchView,
         index: VectorIndex,
         generation: Generation,
         query: Query,
         vector: Floats,
         scale: FrameScale,
     ) -> None:
-        self._connection, self._index, self._generation = connection, index, generation
+        self._view, self._index, self._generation = view, index, generation
         self._query, self._vector, self._scale = query, vector, scale
         self.matches: dict[int, Match] = {}
         self._frames: dict[int, tuple[SegmentRow, slice, Floats, Floats]] = {}
 
     def propose(self, only: Ints | None) -> None:
         keys = shortlist(lambda n: self._index.search(self._generation, self._vector, n, only), self._query, _BUDGET)
-        self._score(candidates.segments_by_key(self._connection, keys))
+        self._score(self._view.segments_by_key(keys))
 
     def visit(self, slots: Iterable[int]) -> None:
-        rows = candidates.segments_by_slot(self._connection, self._generation.id, slots)
+        rows = self._view.segments_by_slot(self._generation.id, slots)
         self._score([row for row in rows if row.key not in self.matches])
 
     def tighten(self, match: Match) -> Span:

@@ -3,12 +3,10 @@
 import functools
 from collections.abc import Iterator
 
-from sqlalchemy import Connection
-
 from reelseek.retrieval.bm25 import Bm25
 from reelseek.retrieval.match import shortlist
 from reelseek.retrieval.query import Query
-from reelseek.store import keywords
+from reelseek.store.catalog.search_view import SearchView
 from reelseek.text import terms
 from reelseek.types import Ints
 
@@ -16,11 +14,11 @@ _MOST_TERMS = 64
 
 
 class Lookup:
-    def __init__(self, connection: Connection, text: str, only: Ints | None) -> None:
+    def __init__(self, view: SearchView, text: str) -> None:
         words = list(dict.fromkeys(terms(text, query=True)))[:_MOST_TERMS]
-        self.bm25 = Bm25(words, keywords.counts(connection, words))
-        self._asked = self.bm25.lookups(filtered=only is not None)
-        self._search = functools.cache(functools.partial(keywords.search, connection, only))
+        self.bm25 = Bm25(words, view.term_counts(words))
+        self._asked = self.bm25.lookups(filtered=view.is_filtered)
+        self._search = functools.cache(view.keyword_matches)
 
     def keys(self, channel: str, query: Query, budget: int) -> Iterator[int]:
         def best(any_of: list[str], paired: bool, limit: int) -> tuple[Ints, Ints]:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from sqlalchemy import Connection
 
 from reelseek.errors import VectorIndexError
 from reelseek.retrieval.calibration import KEYWORDS, TEXT_TO_PASSAGES
@@ -13,9 +12,9 @@ from reelseek.retrieval.fusion import combined
 from reelseek.retrieval.lookup import Lookup
 from reelseek.retrieval.match import Match, shortlist
 from reelseek.retrieval.query import Query
-from reelseek.store import candidates
-from reelseek.store.candidates import PassageRow
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.catalog.candidates import PassageRow
+from reelseek.store.catalog.search_view import SearchView
+from reelseek.store.vectors.protocol import VectorIndex
 from reelseek.types import Floats, Generation, Ints, Span
 
 _BUDGET = 48
@@ -28,7 +27,7 @@ _JOIN_ODDS = 1.0
 class PassageScorer:
     def __init__(
         self,
-        connection: Connection,
+        view: SearchView,
         index: VectorIndex,
         channel: str,
         query: Query,
@@ -37,7 +36,7 @@ class PassageScorer:
         doubt: float,
     ) -> None:
         """Without `meaning`, the channel's generation and the query's vector in it, only keywords count."""
-        self._connection, self._index, self._channel = connection, index, channel
+        self._view, self._index, self._channel = view, index, channel
         self._query, self._lookup, self._bm25, self._doubt = query, lookup, lookup.bm25, doubt
         self._meaning = meaning and (meaning[0], _without_noise(*meaning))
         self._generation_id = meaning[0].id if meaning else None
@@ -57,7 +56,7 @@ class PassageScorer:
     def visit(self, slots: Iterable[int]) -> None:
         if not (self._meaning or self._bm25.can_score):
             return
-        rows = candidates.passages_by_slot(self._connection, self._generation_id, self._channel, slots)
+        rows = self._view.passages_by_slot(self._generation_id, self._channel, slots)
         self._score([row for row in rows if row.key not in self.matches])
 
     def tighten(self, match: Match) -> Span:
@@ -71,7 +70,7 @@ class PassageScorer:
         return Span(start_s, end_s)
 
     def _add(self, keys: Iterable[int]) -> None:
-        self._score(candidates.passages_by_key(self._connection, self._generation_id, keys))
+        self._score(self._view.passages_by_key(self._generation_id, keys))
 
     def _keyword_shares(self, rows: Sequence[PassageRow]) -> Floats:
         """A query's words may stand apart at one time, as in a slide's title and its body."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from reelseek.channels.lineup import channel_names
 from reelseek.errors import UsageError
-from reelseek.places import canonical
+from reelseek.places import canonical_roots
 from reelseek.settings import Settings
 from reelseek.text import fold, language_code
 from reelseek.types import Filter
@@ -49,7 +49,7 @@ class Query:
         """With the library's own names for channels, folders and languages, and the settings' defaults."""
         wanted, weights = self.filter, self.weights
         channels = settings.search_channels or None if self.channels is None else self.channels
-        if wanted.language and not language_code(wanted.language):
+        if wanted.language is not None and not language_code(wanted.language):
             raise UsageError(f"{wanted.language!r} is not a language code, such as en or zh.")
         folders = [wanted.folders] if isinstance(wanted.folders, str | os.PathLike) else wanted.folders
         return copy.replace(
@@ -59,7 +59,9 @@ class Query:
             weights=dict(zip(channel_names(weights, known), weights.values(), strict=True)) if weights else {},
             video_ids=[self.video_ids] if isinstance(self.video_ids, str) else self.video_ids,
             filter=copy.replace(
-                wanted, folders=[str(canonical(f)) for f in folders], language=language_code(wanted.language)
+                wanted,
+                folders=folders and list(map(str, canonical_roots(folders))),
+                language=language_code(wanted.language),
             ),
         )
 

@@ -7,6 +7,7 @@ from typing import cast
 
 from cachetools import LRUCache
 
+from reelseek.core.scope import Scope
 from reelseek.engine.protocol import Engine, QueryEngine, require
 from reelseek.errors import ModelError
 from reelseek.media.pictures import image_picture
@@ -17,12 +18,15 @@ class QueryVectors:
     def __init__(self, engine: Engine, capacity: int) -> None:
         self._engine = engine
         self.starts_queries = issubclass(type(engine), QueryEngine)
-        self._cache: LRUCache[tuple[Encoder, str | bytes], Future[Floats]] = LRUCache(capacity)
+        self._cache: LRUCache[tuple[str, Encoder, str | bytes], Future[Floats]] = LRUCache(capacity)
         self._lock = threading.Lock()
 
-    def start(self, encoder: Encoder, query: str | bytes) -> tuple[Future[Floats], bool]:
-        """The vector of a text or of an image file, and whether it was in the cache."""
-        key = encoder, query if isinstance(query, str) else hashlib.sha256(query).digest()
+    def start(self, scope: Scope, encoder: Encoder, query: str | bytes) -> tuple[Future[Floats], bool]:
+        """The vector of a text or of an image file, and whether it was in the cache.
+
+        Each caller has its own, since a quick reply would tell one what another has asked.
+        """
+        key = scope.caller, encoder, query if isinstance(query, str) else hashlib.sha256(query).digest()
         with self._lock:
             if known := self._cache.get(key):
                 return known, True

@@ -5,6 +5,7 @@ import contextlib
 import copy
 from collections.abc import Iterator, Sequence
 
+from reelseek.core.scope import Scope
 from reelseek.errors import ReelseekError
 from reelseek.isolation import isolated
 from reelseek.llm import content
@@ -33,12 +34,12 @@ class Reranker:
     def __init__(self, models: LanguageModels, cache: ResultCache, *, shows_frames: bool) -> None:
         self._models, self._cache, self._shows_frames = models, cache, shows_frames
 
-    async def rerank(self, query: str, found: Results, account: Account) -> Results:
+    async def rerank(self, scope: Scope, query: str, found: Results, account: Account) -> Results:
         """Hits that the model ranked are `Result`s. With no model, or one that fails, `found` stands."""
         hits, key = found.results[:RERANKED], ("rerank", query, found)
         if not (hits and query and self._models.model("rerank")):
             return found
-        if known := self._cache.get(key):
+        if known := self._cache.get(scope, key):
             return known
         room = self._models.room_bytes // (4 * RERANKED)
         described = [_described(number, hit, room) for number, hit in enumerate(hits, 1)]
@@ -50,7 +51,7 @@ class Reranker:
         except LanguageModelError as error:
             account.failed("rerank", error)
             return copy.replace(found, degraded=sorted([*found.degraded, "rerank"]))
-        self._cache.put(key, reranked)
+        self._cache.put(scope, key, reranked)
         return reranked
 
 

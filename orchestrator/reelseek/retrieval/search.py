@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
-from sqlalchemy import Connection
-
 from reelseek.errors import ReelseekError, VectorIndexError
 from reelseek.retrieval import calibration, mean
 from reelseek.retrieval.frames import FrameScorer
@@ -18,9 +16,9 @@ from reelseek.retrieval.match import Scorer
 from reelseek.retrieval.passages import PassageScorer
 from reelseek.retrieval.query import Query
 from reelseek.retrieval.stopwatch import Stopwatch
-from reelseek.store import videos
-from reelseek.store.candidates import slots_around
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.catalog.candidates import slots_around
+from reelseek.store.catalog.search_view import SearchView
+from reelseek.store.vectors.protocol import VectorIndex
 from reelseek.types import Evidence, Floats, Generation, Hit, Ints, Results, Span, Video
 
 _log = logging.getLogger(__name__)
@@ -37,7 +35,7 @@ class Embedded:
 
 
 def rank(
-    connection: Connection,
+    view: SearchView,
     index: VectorIndex,
     embedded: Embedded,
     text_channels: Mapping[str, float],
@@ -48,11 +46,10 @@ def rank(
     """`text_channels` gives each one's doubt. Keywords count even where there are no vectors, unless `by_mean`."""
     query, failures = embedded.query, dict(embedded.failures)
     timed = cast(VectorIndex, _Timed(index, stopwatch))  # scorers only search
-    only = videos.matching(connection, query.filter, query.video_ids)
-    scorers = _scorers(connection, timed, embedded, text_channels, only, by_keyword=not by_mean)
+    scorers = _scorers(view, timed, embedded, text_channels, by_keyword=not by_mean)
     for channel, scorer in scorers.items():
         try:
-            scorer.propose(only)
+            scorer.propose(view.only)
         except VectorIndexError as error:
             failures[channel] = error
     if by_mean:
@@ -69,7 +66,7 @@ def rank(
     else:
         ranked = moments(matches, lambda match: scorers[match.channel].tighten(match), query.group_by)
     best = list(itertools.islice(ranked, query.top_k))
-    found = videos.by_key(connection, {moment.video for moment in best})
+    found = view.videos({moment.video for moment in best})
     hits = [_hit(moment, found[moment.video]) for moment in best if moment.video in found]
     stopwatch.lap("fuse")
     if failures:
@@ -92,11 +89,10 @@ class _Timed:
 
 
 def _scorers(
-    connection: Connection,
+    view: SearchView,
     index: VectorIndex,
     embedded: Embedded,
     text_channels: Mapping[str, float],
-    only: Ints | None,
     *,
     by_keyword: bool,
 ) -> dict[str, Scorer]:
@@ -107,12 +103,12 @@ def _scorers(
             encoder = wanted[channel].encoder
             by_image = query.image is not None and encoder.image_side
             scale = (calibration.IMAGE_TO_FRAMES if by_image else calibration.TEXT_TO_FRAMES)[encoder.family]
-            scorers[channel] = FrameScorer(connection, index, wanted[channel], query, vector, scale)
+            scorers[channel] = FrameScorer(view, index, wanted[channel], query, vector, scale)
     if query.text:
-        lookup = Lookup(connection, query.text if by_keyword else "", only)
+        lookup = Lookup(view, query.text if by_keyword else "")
         for channel in filter(query.weight, text_channels):
             meaning = (wanted[channel], vectors[channel]) if channel in vectors else None
-            scorers[channel] = PassageScorer(connection, index, channel, query, lookup, meaning, text_channels[channel])
+            scorers[channel] = PassageScorer(view, index, channel, query, lookup, meaning, text_channels[channel])
     return scorers
 
 

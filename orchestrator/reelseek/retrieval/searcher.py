@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from reelseek.channels.protocol import Channel, TextChannel
+from reelseek.core.scope import WHOLE_LIBRARY, Scope
 from reelseek.engine.protocol import Engine
 from reelseek.errors import DeadlineError, ModelError, ReelseekError, UsageError
 from reelseek.retrieval.cache import ResultCache
@@ -19,9 +20,10 @@ from reelseek.retrieval.query_vectors import QueryVectors
 from reelseek.retrieval.search import Embedded, rank
 from reelseek.retrieval.stopwatch import Stopwatch
 from reelseek.settings import Settings
-from reelseek.store import generations
-from reelseek.store.catalog import REVISION, Catalog
-from reelseek.store.vector_index import VectorIndex
+from reelseek.store.catalog import generations
+from reelseek.store.catalog.database import Catalog
+from reelseek.store.catalog.search_view import search_view
+from reelseek.store.vectors.protocol import VectorIndex
 from reelseek.types import Encoder, Floats, Generation, Results
 
 _MODELS_SHARE = 0.8  # of the deadline; the rest is for answering from the channels that are left
@@ -76,16 +78,16 @@ class Searcher:
     def understood(self, query: Query) -> Query:
         return query.understood(self._channels, self._settings)
 
-    def search(self, query: Query) -> Results:
+    def search(self, scope: Scope, query: Query) -> Results:
         """Each server has the deadline. A model in this process has none, since it may first have to be downloaded."""
         stopwatch, found = Stopwatch(), None
         while found is None:
-            started = self._start(query, stopwatch)
+            started = self._start(scope, query, stopwatch)
             futures.wait(started.vectors.values())
-            found = self._rank(started.settled(), stopwatch)
+            found = self._rank(scope, started.settled(), stopwatch)
         return found
 
-    async def search_async(self, query: Query, stopwatch: Stopwatch) -> Results:
+    async def search_async(self, scope: Scope, query: Query, stopwatch: Stopwatch) -> Results:
         async def in_thread[T](step: Callable[..., T], *arguments: object) -> T:
             return await asyncio.wrap_future(self._pool.submit(contextvars.copy_context().run, step, *arguments))
 
@@ -96,11 +98,13 @@ class Searcher:
                 while found is None:
                     blocks = self._must_ask(query) or not self.vectors.starts_queries
                     started = (
-                        await in_thread(self._start, query, stopwatch) if blocks else self._start(query, stopwatch)
+                        await in_thread(self._start, scope, query, stopwatch)
+                        if blocks
+                        else self._start(scope, query, stopwatch)
                     )
                     await _arrived(started.vectors.values(), began + _MODELS_SHARE * self._deadline_s)
                     stopwatch.lap("embed")
-                    found = await in_thread(self._rank, started.settled(), stopwatch)
+                    found = await in_thread(self._rank, scope, started.settled(), stopwatch)
                 return found
         except TimeoutError:
             raise DeadlineError(
@@ -119,25 +123,22 @@ class Searcher:
 
         def load() -> None:
             with contextlib.suppress(ReelseekError):
-                with self._catalog.read() as connection:
-                    coming = {generation.encoder for generation in generations.being_built(connection)}
-                for encoder in coming:
-                    self.vectors.start(encoder, "ready")
+                for encoder in {generation.encoder for generation in generations.being_built(self._catalog)}:
+                    self.vectors.start(WHOLE_LIBRARY, encoder, "ready")
 
         if time.monotonic() > self._look_ahead_at:
             self._look_ahead_at = time.monotonic() + _LOOK_AHEAD_S
             self._pool.submit(load)
 
     def _ask(self) -> Mapping[str, Generation]:
-        with self._catalog.read() as connection:
-            active = self._known = generations.active(connection)
+        active = self._known = generations.active(self._catalog)
         return active
 
     def _must_ask(self, query: Query) -> bool:
         """Text goes straight to the encoders that the last search used, and `_rank` finds out if they have changed."""
         return not self._known or query.image is not None
 
-    def _start(self, query: Query, stopwatch: Stopwatch) -> _Started:
+    def _start(self, scope: Scope, query: Query, stopwatch: Stopwatch) -> _Started:
         wanted = _wanted(self._ask() if self._must_ask(query) else self._known, query)
         asked = {
             encoder: query.image if query.image is not None and encoder.image_side else query.text
@@ -148,25 +149,26 @@ class Searcher:
             raise UsageError(
                 "an image can only be matched with pictures, and none are indexed in the channels searched."
             )
-        started = {encoder: self.vectors.start(encoder, what) for encoder, what in asked.items()}
+        started = {encoder: self.vectors.start(scope, encoder, what) for encoder, what in asked.items()}
         stopwatch.cached = bool(started) and all(cached for _, cached in started.values())
         return _Started(query, wanted, {encoder: future for encoder, (future, _) in started.items()})
 
-    def _rank(self, embedded: Embedded, stopwatch: Stopwatch) -> Results | None:
+    def _rank(self, scope: Scope, embedded: Embedded, stopwatch: Stopwatch) -> Results | None:
         """None if the query was embedded for other generations than the catalog now has."""
         stopwatch.lap("queue")
-        with self._catalog.read() as connection:
-            active = self._known = generations.active(connection)
+        scope = scope.narrowed(video_ids=embedded.query.video_ids)
+        with search_view(self._catalog, scope, embedded.query.filter) as view:
+            active = self._known = view.active_generations()
             if _wanted(active, embedded.query) != embedded.generations:
                 return None
-            self.cache.follow(revision := connection.execute(REVISION).scalar_one())
-            if not (found := self.cache.get((revision, embedded.query))):
+            self.cache.follow(revision := view.revision())
+            if not (found := self.cache.get(scope, (revision, embedded.query))):
                 # Text can be there with no generation, if its encoder could not be had.
                 texts = {
                     name: doubt for name, doubt in self._text_channels.items() if name in active or name in self._usual
                 }
-                found = rank(connection, self._index, embedded, texts, stopwatch, by_mean=self._by_mean)
-                self.cache.put((revision, embedded.query), found)
+                found = rank(view, self._index, embedded, texts, stopwatch, by_mean=self._by_mean)
+                self.cache.put(scope, (revision, embedded.query), found)
             return found
 
 

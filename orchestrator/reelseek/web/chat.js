@@ -56,7 +56,7 @@ async function ask(message) {
   reveal();
   try {
     let text = "";
-    const body = { message, thread_id, video_ids: [...picked.keys()], stream: true };
+    const body = { message, thread_id, video_ids: picked.size ? [...picked.keys()] : null, stream: true };
     for await (const [name, data] of events(await call("v1/chat", { body, signal: own.signal }))) {
       if (name === "error") throw new Error(data.detail);
       if (name === "token") answer.replaceChildren(...written((text += data.text), []));

@@ -101,10 +101,10 @@ function filter(place) {
   const [field, ...value] = place.get("where")?.split("=") ?? [];
   const seconds = (name) => (place.has(name) ? 60 * place.get(name) : null);
   return {
-    language: place.get("language")?.trim(),
+    language: place.get("language")?.trim() || null,
     min_duration_s: seconds("min"),
     max_duration_s: seconds("max"),
-    folders: place.getAll("folder"),
+    folders: place.has("folder") ? place.getAll("folder") : null,
     metadata: field ? (value.length ? { [field]: value.join("=") } : { tags: field }) : {},
   };
 }

@@ -1,0 +1,1 @@
+"""The steps from each catalog format to the next."""

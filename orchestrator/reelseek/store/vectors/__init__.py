@@ -1,0 +1,1 @@
+"""The vector indexes, which follow the catalog through its outbox."""
