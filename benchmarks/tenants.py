@@ -42,8 +42,8 @@ def row(name: str, shared: Library, alone: Library) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--collections", type=int, default=1000)
-    parser.add_argument("--videos", type=int, default=5000)
-    parser.add_argument("--segments", type=int, default=20, help="in each video, with as many passages")
+    parser.add_argument("--videos", type=int, default=2000)
+    parser.add_argument("--segments", type=int, default=10, help="in each video, with as many passages")
     options = parser.parse_args()
     milvus = os.environ.pop("REELSEEK_MILVUS_URI", None)
     heading("faiss-cpu", "pymilvus")
