@@ -17,7 +17,7 @@ import pytest
 import sqlalchemy as sql
 from alembic import command, config
 
-from reelseek import Library, StorageError
+from reelseek import Library, NotFoundError, StorageError
 from reelseek.store.catalog import keywords, recipes
 from reelseek.store.catalog.schema import REVISION
 from tests.ingest.test_identity import remux
@@ -114,7 +114,12 @@ def test_a_library_that_cannot_be_written_is_searched_and_left_as_it_is(name, en
     monkeypatch.setattr(os, "access", as_on_a_read_only_disk)
     with Library(tmp_path, engine=engine) as library:
         assert as_in(expected, contents(library)) == expected
-        assert library.ask("When will the bakery open?").citations[0].title == "Annual review"
+        first = library.ask("When will the bakery open?")
+        assert first.citations[0].title == "Annual review"
+        summary = library.ask("Summarise the first one", thread_id=first.thread_id)
+        assert {citation.video_id for citation in summary.citations} == {first.results[0].video_id}
+        with pytest.raises(NotFoundError, match="only while it is open"):
+            library.ask("Summarise the first one", thread_id="earlier")
         with pytest.raises(StorageError, match="is read-only"):
             library.index(EXAMPLES)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == files

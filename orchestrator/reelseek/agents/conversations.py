@@ -8,23 +8,24 @@ from collections.abc import Sequence
 import langsmith
 
 from reelseek.agents.graph import build
+from reelseek.agents.memory import PassingThreads, StoredThreads
 from reelseek.agents.state import Desk, Memory, Request
 from reelseek.core.scope import Scope
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.replies import Listener, Reply
-from reelseek.store.catalog import threads, videos
+from reelseek.store.catalog import videos
 from reelseek.text import fold, shortened, tidy
 from reelseek.types import Filter
 
 _LONGEST_MESSAGE = 2000
 _MOST_PICKED = 20
-_RECENT_TURNS = 4
 _ID = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
 
 
 class Conversations:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._graph = desk, build()
+        self._threads = PassingThreads() if desk.catalog.is_read_only else StoredThreads(desk.catalog)
 
     async def turn(
         self,
@@ -50,13 +51,12 @@ class Conversations:
                 state = await self._graph.ainvoke({"memory": memory}, context=request)
         finally:
             await request.end()
-        if not self._desk.catalog.is_read_only:
-            await asyncio.to_thread(threads.append, self._desk.catalog, scope, state["turn"], state["context"])
+        await asyncio.to_thread(self._threads.append, scope, state["turn"], state["context"])
         reply: Reply = state["turn"].reply
         return reply
 
     def _recall(self, scope: Scope, thread_id: str) -> Memory:
-        turns, context = threads.latest(self._desk.catalog, scope, thread_id, _RECENT_TURNS)
+        turns, context = self._threads.latest(scope, thread_id)
         titles = {video.video_id: video.title for video in videos.by_id(self._desk.catalog, scope, context.shown)}
         return Memory(
             query=context.query,

@@ -29,7 +29,7 @@ def ask(
     """Answer a question from the videos, with citations."""
     with open_library(folder) as library:
         reply = _turn(library.only(collections), " ".join(words), thread_id, videos, as_json=as_json)
-    if not as_json:
+    if not as_json and not library.catalog.is_read_only:
         warn(f"To go on, add --thread {reply.thread_id}")
 
 
@@ -56,7 +56,7 @@ def chat(
             except ReelseekError as error:
                 warn(f"reelseek: {error}")
                 failed = True
-    if thread_id and not as_json:
+    if thread_id and not as_json and not library.catalog.is_read_only:
         warn(f"To go on, add --thread {thread_id}")
     raise Exit(int(failed))
 
