@@ -63,10 +63,11 @@ def test_english_is_not_translated(opened, model, footage):
 
 
 def test_whisper_translates_where_no_language_model_is_named(library, tmp_path):
-    """The tests' voice speaks only English, so the subtitles stand for the original."""
+    """The tests' voice speaks only English, so subtitles and a stated language stand for the original."""
     path = write(tmp_path / "a.flac", audio=soundtrack({0.5: "The train is cancelled today."}, 4))
     path.with_suffix(".de.srt").write_text("1\n00:00:00,000 --> 00:00:04,000\nDer Zug fällt heute aus.\n")
-    assert library.index(path, channels="translation").failed == []
+    (manifest := tmp_path / "languages.csv").write_text("path,language\na.flac,de\n")
+    assert library.index(path, manifest=manifest, channels="translation").failed == []
     assert library.transcript(path)[0].text == "Der Zug fällt heute aus."
     assert "train" in library.transcript(path, english=True)[0].text
 
