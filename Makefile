@@ -27,7 +27,7 @@ setup: .venv/installed
 	@{ test -x .venv/bin/pip && .venv/bin/python $(IS_RIGHT_PYTHON); } || { \
 		$(REQUIRE_PYTHON); "$(PYTHON)" -m venv --clear .venv; }
 	@echo "Installing Reelseek and its libraries into .venv. This takes a few minutes the first time." >&2
-	@.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 demo: setup

@@ -76,6 +76,4 @@ def _digest() -> str:
 
 def _pip_install(*arguments: str | Path) -> None:
     pip = [sys.executable, "-m", "pip", "--python", str(_PYTHON), "install", "--quiet", "--root-user-action=ignore"]
-    subprocess.run(
-        [*pip, "--only-binary", ":all:", "--no-compile", "--no-warn-script-location", *arguments], check=True
-    )
+    subprocess.run([*pip, "--only-binary", ":all:", "--no-warn-script-location", *arguments], check=True)
