@@ -66,9 +66,10 @@ def test_an_embedded_library_moves_to_milvus_with_no_model(indexed, milvus, engi
     written = json.loads(done.stdout)["vectors"]
     assert (done.returncode, sorted(written), done.stderr) == (0, ["description", "speech", "visual"], "")
     assert not (tmp_path / "models").exists()
-    assert rows_in_milvus(milvus.url, indexed.catalog.library_id()).total() == sum(written.values())
+    assert not rows_in_milvus(milvus.url, indexed.catalog.unique_id())  # a copy has collections of its own
     assert ("milvus", "note") not in doctor(environment)[1]
     with Library(folder, engine=engine, milvus_uri=milvus.url) as library:
+        assert rows_in_milvus(milvus.url, library.catalog.unique_id()).total() == sum(written.values())
         for query in ("a red ball", "bakery", "heavy snow closed the school"):
             assert names(library.search(query)) == names(indexed.search(query))
 

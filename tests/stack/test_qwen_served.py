@@ -62,7 +62,7 @@ def test_qwen_in_triton_ranks_as_transformers_does(clips, milvus, tmp_path, monk
             with monkeypatch.context() as patch:
                 patch.delattr(Chunker, "decoded")
                 assert library.index(clips).indexed == 4
-            assert rows_in_milvus(milvus.url, library.catalog.library_id()).total() == 5
+            assert rows_in_milvus(milvus.url, library.catalog.unique_id()).total() == 5
 
             with pytest.raises(InputError, match="DALI cannot decode it"):
                 library.engine.embed_footage(model, Coded([b"no"], [[0]], (28, 28), (False, 1, 1), (0.3, 0.1)), [0], 1)
