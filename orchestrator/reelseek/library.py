@@ -16,6 +16,7 @@ from reelseek.engine.opening import open_engine
 from reelseek.engine.protocol import Engine
 from reelseek.errors import NotFoundError, UsageError
 from reelseek.ingest.cluster import open_runner
+from reelseek.ingest.identify import is_misleading_link
 from reelseek.ingest.pipeline import Pipeline
 from reelseek.ingest.recipe import following_recipe
 from reelseek.ingest.reindex import Reindexer
@@ -187,7 +188,7 @@ class Library:
         """A copy of the video that is still as it was indexed."""
         known, content = videos.with_files(self.catalog, self.scope, os.fspath(video))
         for file in sorted(content.files, key=lambda file: is_remote(file.path)):
-            if file.is_intact():
+            if file.is_intact() and not is_misleading_link(self.scope, file.path, content.digest):
                 return Original(known.video_id, file.path, file.size, file.mtime_ns, content.media)
         raise NotFoundError(f"{known.path} is missing or has changed. Put it back, or index it again.")
 

@@ -1,6 +1,7 @@
 """Uploads and jobs, through a real server."""
 
 import itertools
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -192,6 +193,22 @@ def test_only_what_lies_under_a_root_is_indexed(client, home):
     assert client.get(f"{url}/media").status_code == 404
     kept.replace(inside)
     assert (client.delete(url).status_code, inside.exists()) == (204, True)
+
+
+def test_a_decoy_with_the_size_and_time_of_a_private_file_does_not_open_it(client, home):
+    decoy, private = clip(home / "root/decoy.mp4"), home / "private.bin"
+    private.write_bytes(b"s" * decoy.stat().st_size)
+    shutil.copystat(private, decoy)
+    ended(client, client.post("/v1/jobs", json={"path": str(decoy), "channels": ["description"]}))
+    url = f"/v1/videos/{client.get('/v1/videos?newest=true&limit=1').json()['videos'][0]['video_id']}"
+    moved = decoy.rename(home / "moved.mp4")
+    decoy.symlink_to(private)
+    assert client.get(f"{url}/media").status_code == 404
+    decoy.unlink()
+    decoy.symlink_to(moved)
+    assert client.get(f"{url}/media").content == moved.read_bytes()
+    assert client.delete(url).status_code == 204
+    decoy.unlink()
 
 
 def test_a_file_that_crashes_the_decoder_fails_alone(client, home):

@@ -1,5 +1,7 @@
 """Telling which video each file is: one that the library has, a new version of one, or a new one."""
 
+import functools
+import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,11 +9,12 @@ from pathlib import Path
 import xxhash
 
 from reelseek.channels.protocol import Channel, Reached, TextChannel
-from reelseek.core.scope import Scope
+from reelseek.core.scope import EVERY, Scope
 from reelseek.errors import InputError
 from reelseek.ingest.workers import Progress, run_each
 from reelseek.media import signature
 from reelseek.media.probe import Scan, scan
+from reelseek.places import is_remote
 from reelseek.store.catalog import files, identities, removal
 from reelseek.store.catalog.database import Catalog
 from reelseek.store.catalog.files import Content, Entry, File
@@ -152,6 +155,28 @@ def content_hash(path: Path, reached: Reached = lambda done: None, *, size: int 
             digest.update(block)
             reached(file.tell())
     return digest.hexdigest()
+
+
+def is_misleading_link(scope: Scope, path: Path, content: str) -> bool:
+    """Whether a server's caller would be led to other bytes than those indexed.
+
+    Size and time cannot tell: a decoy with those of a private file can be indexed, and then replaced by a link to it.
+    """
+    if scope.roots is EVERY or is_remote(path):
+        return False
+    target = Path(os.path.realpath(path))
+    if target == path:
+        return False
+    try:
+        status = target.stat()
+        return _remembered_hash(target, status.st_ino, status.st_ctime_ns) != content
+    except OSError:
+        return True
+
+
+@functools.lru_cache(maxsize=100_000)
+def _remembered_hash(path: Path, *_version: int) -> str:
+    return content_hash(path)
 
 
 def _is_known(file: File, entries: Sequence[Entry]) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from reelseek.channels.protocol import Sidecar, Source
 from reelseek.core.scope import Scope
 from reelseek.ingest.discovery import sidecars_in
+from reelseek.ingest.identify import is_misleading_link
 from reelseek.places import is_remote
 from reelseek.store.catalog import files
 from reelseek.store.catalog.database import Catalog
@@ -27,7 +28,11 @@ def sources_of(catalog: Catalog, scope: Scope, keys: Collection[int], listed: Ma
     sources = {}
     for key in dict.fromkeys(keys):
         content = contents.get(key)
-        if content and (paths := sorted((file.path for file in content.files if is_intact(file)), key=_local_first)):
+        if content is None:
+            continue
+        intact = sorted((file.path for file in content.files if is_intact(file)), key=_local_first)
+        paths = [path for path in intact if not is_misleading_link(scope, path, content.digest)]
+        if paths:
             sidecars = _latest([beside(path.parent).get(path.name, []) for path in paths])
             sources[key] = Source(key, paths, content.media, sidecars, content.given, content=content.digest)
     return sources
